@@ -1,0 +1,1 @@
+"""A storage-aware kube-scheduler extender."""

@@ -1,0 +1,1 @@
+"""Kubernetes types, each declared once with only the fields that are used."""

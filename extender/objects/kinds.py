@@ -1,0 +1,71 @@
+"""Where each kind lives in the API."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+from extender.objects.event import Event
+from extender.objects.meta import Object
+from extender.objects.node import Node
+from extender.objects.pod import Pod
+from extender.objects.storage import (
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    StorageClass,
+    VolumeAttachment,
+)
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+T = TypeVar("T", bound=Object)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[T]):
+    type: type[T]
+    api_version: str
+    plural: str
+    namespaced: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.type.__name__
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        """The URL path of the collection, or of one object. No name can reach another path."""
+        path = f"/apis/{self.api_version}" if "/" in self.api_version else "/api/v1"
+        if namespace and self.namespaced:
+            path += f"/namespaces/{_segment(namespace)}"
+        return f"{path}/{self.plural}" + (f"/{_segment(name)}" if name else "")
+
+
+def _segment(name: str) -> str:
+    if name in (".", "..") or "/" in name or "%" in name:
+        raise ValueError(f"{name!r} is not the name of a Kubernetes object")
+    return quote(name, safe="")
+
+
+_STORAGE = "storage.k8s.io/v1"
+
+NODES = Kind(Node, "v1", "nodes")
+PODS = Kind(Pod, "v1", "pods", namespaced=True)
+VOLUMES = Kind(PersistentVolume, "v1", "persistentvolumes")
+CLAIMS = Kind(PersistentVolumeClaim, "v1", "persistentvolumeclaims", namespaced=True)
+EVENTS = Kind(Event, "v1", "events", namespaced=True)
+CLASSES = Kind(StorageClass, _STORAGE, "storageclasses")
+DRIVERS = Kind(CSIDriver, _STORAGE, "csidrivers")
+CSI_NODES = Kind(CSINode, _STORAGE, "csinodes")
+CAPACITIES = Kind(CSIStorageCapacity, _STORAGE, "csistoragecapacities", namespaced=True)
+ATTACHMENTS = Kind(VolumeAttachment, _STORAGE, "volumeattachments")
+
+VIEW_KINDS: tuple[Kind[Any], ...] = (
+    NODES,
+    CLASSES,
+    DRIVERS,
+    CSI_NODES,
+    CAPACITIES,
+    VOLUMES,
+    CLAIMS,
+    ATTACHMENTS,
+    PODS,
+)

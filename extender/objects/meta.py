@@ -1,0 +1,113 @@
+"""What every object has, and the habits that keep 150,000 of them small."""
+
+from collections.abc import Hashable
+from datetime import datetime
+from functools import lru_cache
+from typing import Annotated
+
+import msgspec
+from msgspec import field
+from msgspec.structs import force_setattr
+
+Labels = dict[str, str]
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+ADDITIVE = "volume-extender/additive"
+RETRY = "volume-extender/retry"
+
+
+class Struct(msgspec.Struct, rename="camel", gc=False):
+    """Part of an object. Treat it as read-only: the view hands out no copies."""
+
+
+class Value(msgspec.Struct, rename="camel", gc=False, frozen=True):
+    """A hashable part of an object, which can key an index or be shared."""
+
+
+@lru_cache(maxsize=32768)
+def _first_seen(value: Hashable) -> Hashable:
+    return value
+
+
+def share(struct: msgspec.Struct, *fields: str) -> None:
+    """Keep one instance of equal values: most objects repeat their neighbours' parts."""
+    for name in fields:
+        force_setattr(struct, name, _first_seen(getattr(struct, name)))
+
+
+class Annotations(Value, frozen=True):
+    """The annotations that are read. None means absent, which differs from empty."""
+
+    selected_node: str | None = field(default=None, name=SELECTED_NODE)
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    provisioned_by: str | None = field(default=None, name="pv.kubernetes.io/provisioned-by")
+    storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    is_default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    additive: str = field(default="", name=ADDITIVE)
+
+
+class OwnerReference(Value, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class ObjectMeta(Struct):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    labels: Labels = field(default_factory=dict)
+    annotations: Annotations = Annotations()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    def __post_init__(self) -> None:
+        share(self, "namespace", "annotations", "owner_references")
+
+
+def key_of(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name
+
+
+class Object(Struct, eq=False):
+    """One version of an API object. Compared by identity, so indexes can hold it in sets."""
+
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def key(self) -> str:
+        """`namespace/name`, or the bare name of a cluster-scoped object."""
+        return key_of(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def is_deleting(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((ref for ref in self.metadata.owner_references if ref.controller), None)
+
+
+class Condition(Value, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""

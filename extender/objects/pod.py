@@ -1,0 +1,154 @@
+"""Pod."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import field
+
+from extender.objects.meta import Condition, Labels, Object, Struct, Value, key_of, share
+from extender.objects.quantity import Amount, Quantity
+from extender.objects.selectors import NodeSelector
+from extender.objects.sources import InTreeSources, ISCSISource, RBDSource
+
+
+class ClaimSource(Value, frozen=True):
+    claim_name: str = ""
+
+
+class EphemeralSource(Value, frozen=True):
+    """Only its presence matters: the controller turns the template into a claim."""
+
+
+class Volume(InTreeSources, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
+    iscsi: ISCSISource | None = None
+    rbd: RBDSource | None = None
+
+    @property
+    def is_storage(self) -> bool:
+        """False for config maps, secrets, empty dirs and all else that no rule judges."""
+        return bool(
+            self.persistent_volume_claim
+            or self.ephemeral
+            or self.iscsi
+            or self.rbd
+            or self.in_tree_disk
+        )
+
+    def exclusive_disks(self) -> Iterator[tuple[str, bool]]:
+        """Inline disks that pods on one node can share only read-only: (disk, read-only)."""
+        if ebs := self.aws_elastic_block_store:
+            yield f"awsElasticBlockStore {ebs.volume_id}", False
+        if pd := self.gce_persistent_disk:
+            yield f"gcePersistentDisk {pd.pd_name}", pd.read_only
+        if iscsi := self.iscsi:
+            yield f"iscsi {iscsi.iqn}", iscsi.read_only
+        if rbd := self.rbd:
+            for monitor in rbd.monitors:
+                yield f"rbd {monitor}/{rbd.pool}/{rbd.image}", rbd.read_only
+
+
+class Resources(Struct):
+    requests: dict[str, Quantity] = field(default_factory=dict)
+
+
+class Container(Struct):
+    resources: Resources = field(default_factory=Resources)
+    restart_policy: str = ""
+
+
+class Toleration(Value, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class NodeAffinity(Value, frozen=True):
+    required: NodeSelector | None = field(
+        default=None, name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class Affinity(Value, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+
+
+class SpreadConstraint(Value, frozen=True):
+    topology_key: str = ""
+
+
+class PodSpec(Struct):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    volumes: tuple[Volume, ...] = ()
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: dict[str, Quantity] | None = None
+    node_selector: Labels | None = None
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
+        share(self, "node_name", "scheduler_name", "affinity", "tolerations")
+
+
+class PodStatus(Struct):
+    phase: str = "Pending"
+    conditions: tuple[Condition, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.conditions = tuple(c for c in self.conditions if c.type in ("PodScheduled", "Ready"))
+        share(self, "phase", "conditions")
+
+
+class Pod(Object):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    def condition(self, type_: str) -> Condition | None:
+        return next((c for c in self.status.conditions if c.type == type_), None)
+
+    def claim_names(self) -> dict[str, bool]:
+        """Each claim once, in volume order, and whether it is a generic ephemeral one."""
+        claims: dict[str, bool] = {}
+        for volume in self.spec.volumes:
+            if volume.persistent_volume_claim:
+                claims.setdefault(volume.persistent_volume_claim.claim_name, False)
+            elif volume.ephemeral:
+                claims[f"{self.name}-{volume.name}"] = True
+        return claims
+
+    def claim_keys(self) -> list[str]:
+        return [key_of(self.namespace, name) for name in self.claim_names()]
+
+    def exclusive_disks(self) -> list[tuple[str, bool]]:
+        return [disk for volume in self.spec.volumes for disk in volume.exclusive_disks()]
+
+    def requests(self) -> dict[str, Amount]:
+        """What the pod takes from a node's `allocatable`, counted as the kubelet does."""
+        running: Counter[str] = Counter()
+        init_peak: Counter[str] = Counter()
+        for container in self.spec.init_containers:
+            if container.restart_policy == "Always":  # a sidecar, which keeps running
+                running += _amounts(container.resources.requests)
+            else:
+                init_peak |= running + _amounts(container.resources.requests)
+        for container in self.spec.containers:
+            running += _amounts(container.resources.requests)
+        pod_level = _amounts(self.spec.resources.requests) if self.spec.resources else {}
+        total = Counter({**(running | init_peak), **pod_level, "pods": 1})
+        return dict(total + _amounts(self.spec.overhead or {}))
+
+
+def _amounts(quantities: dict[str, Quantity]) -> Counter[str]:
+    return Counter({name: quantity.value for name, quantity in quantities.items()})

@@ -1,0 +1,141 @@
+"""PersistentVolume and PersistentVolumeClaim."""
+
+from msgspec import field
+
+from extender.objects.meta import Object, Struct, Value, key_of, share
+from extender.objects.quantity import Amount, Quantity
+from extender.objects.selectors import LabelSelector, NodeSelector, Selector, node_selector
+from extender.objects.sources import CSISource, InTreeSources
+
+
+class Storage(Value, frozen=True):
+    storage: Quantity | None = None
+
+    @property
+    def value(self) -> Amount:
+        return self.storage.value if self.storage else 0
+
+    @property
+    def bytes(self) -> int:
+        return self.storage.bytes if self.storage else 0
+
+
+class Phase(Value, frozen=True):
+    phase: str = ""
+
+
+class ObjectReference(Value, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+    @property
+    def key(self) -> str:
+        return key_of(self.namespace, self.name)
+
+
+class VolumeNodeAffinity(Value, frozen=True):
+    required: NodeSelector | None = None
+
+
+class PersistentVolumeSpec(InTreeSources, frozen=True):
+    capacity: Storage = Storage()
+    access_modes: frozenset[str] = frozenset()
+    volume_mode: str = "Filesystem"
+    storage_class_name: str = ""
+    volume_attributes_class_name: str = ""
+    persistent_volume_reclaim_policy: str = "Retain"
+    claim_ref: ObjectReference | None = None
+    node_affinity: VolumeNodeAffinity = VolumeNodeAffinity()
+    csi: CSISource | None = None
+
+    def __post_init__(self) -> None:
+        share(self, "access_modes", "volume_mode", "storage_class_name", "node_affinity")
+
+
+class PersistentVolume(Object):
+    spec: PersistentVolumeSpec = PersistentVolumeSpec()
+    status: Phase = Phase()
+
+    def __post_init__(self) -> None:
+        share(self, "status")
+
+    @property
+    def class_name(self) -> str:
+        legacy = self.metadata.annotations.storage_class
+        return self.spec.storage_class_name if legacy is None else legacy
+
+    @property
+    def topology(self) -> Selector:
+        """The nodes that can reach the volume."""
+        return node_selector(self.spec.node_affinity.required)
+
+    @property
+    def is_available(self) -> bool:
+        """Whether any claim may have it."""
+        return not self.spec.claim_ref and self.status.phase == "Available" and not self.is_deleting
+
+    def is_reserved_for(self, claim: "PersistentVolumeClaim") -> bool:
+        ref = self.spec.claim_ref
+        return ref is not None and ref.key == claim.key and ref.uid in ("", claim.uid)
+
+
+class ClaimResources(Value, frozen=True):
+    requests: Storage = Storage()
+
+
+class DataSource(Value, frozen=True):
+    api_group: str | None = None
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+
+
+class PersistentVolumeClaimSpec(Struct):
+    resources: ClaimResources = ClaimResources()
+    access_modes: frozenset[str] = frozenset()
+    volume_mode: str = "Filesystem"
+    storage_class_name: str | None = None
+    volume_attributes_class_name: str = ""
+    volume_name: str = ""
+    selector: LabelSelector | None = None
+    data_source: DataSource | None = None
+    data_source_ref: DataSource | None = None
+
+    def __post_init__(self) -> None:
+        share(self, "access_modes", "volume_mode", "storage_class_name")
+
+
+class PersistentVolumeClaim(Object):
+    spec: PersistentVolumeClaimSpec = field(default_factory=PersistentVolumeClaimSpec)
+    status: Phase = Phase()
+
+    def __post_init__(self) -> None:
+        share(self, "status")
+
+    @property
+    def class_name(self) -> str:
+        legacy = self.metadata.annotations.storage_class
+        return (self.spec.storage_class_name or "") if legacy is None else legacy
+
+    @property
+    def request(self) -> Storage:
+        return self.spec.resources.requests
+
+    @property
+    def selected_node(self) -> str | None:
+        return self.metadata.annotations.selected_node
+
+    @property
+    def is_bound(self) -> bool:
+        """The scheduler's test, in which `status.phase` plays no part."""
+        return bool(self.spec.volume_name) and self.metadata.annotations.bind_completed is not None
+
+    @property
+    def clone_source(self) -> str | None:
+        """The key of the claim that this one is a clone of."""
+        source = self.spec.data_source_ref or self.spec.data_source
+        if source is None or source.api_group or source.kind != "PersistentVolumeClaim":
+            return None
+        return key_of(source.namespace or self.namespace, source.name)
