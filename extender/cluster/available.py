@@ -1,0 +1,121 @@
+"""A class's unclaimed volumes, arranged for matching claims by size."""
+
+from bisect import bisect_left, insort
+from collections.abc import Container, Iterable, Set
+from functools import partial
+from typing import NamedTuple
+
+from extender.cluster.index import Table
+from extender.cluster.labels import LabelIndex
+from extender.cluster.pools import Pool, Pools
+from extender.objects.quantity import Amount
+from extender.objects.selectors import EVERYTHING, Selector, matches
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+Offer = tuple[Amount, str]  # a volume's size and name; the smallest sorts first
+
+
+class Shape(NamedTuple):
+    """All that a claim asks of a volume, apart from class, size and node."""
+
+    volume_mode: str
+    attributes_class: str
+    access_modes: frozenset[str]
+    selector: Selector
+
+    @classmethod
+    def of(cls, claim: PersistentVolumeClaim) -> "Shape":
+        spec = claim.spec
+        selector = spec.selector.selector if spec.selector else EVERYTHING
+        return cls(spec.volume_mode, spec.volume_attributes_class_name, spec.access_modes, selector)
+
+    def accepts(self, volume: PersistentVolume) -> bool:
+        spec = volume.spec
+        return (
+            spec.volume_mode == self.volume_mode
+            and spec.volume_attributes_class_name == self.attributes_class
+            and spec.access_modes >= self.access_modes
+            and (self.selector is EVERYTHING or matches(self.selector, volume.metadata.labels))
+        )
+
+
+def offer_of(volume: PersistentVolume) -> Offer:
+    return volume.spec.capacity.value, volume.name
+
+
+class Offers:
+    """The available volumes of one shape."""
+
+    def __init__(self, pools: "AvailableVolumes", shape: Shape) -> None:
+        self._pools_at = pools.by_node
+        self.shape = shape
+        self.by_pool: Table[Pool[PersistentVolume], list[Offer]] = Table(self._sorted_offers)
+        # rank -> node -> size of its largest volume (rank 1), its second largest, and so on
+        self.largest: Table[int, Table[str, Amount]] = Table(
+            lambda rank: Table(partial(self._size_at_rank, rank)), limit=16
+        )
+
+    def nodes_with(self, count: int, size: Amount, nodes: Iterable[str]) -> set[str]:
+        """Those of `nodes` that reach at least `count` volumes of at least `size`."""
+        largest = self.largest[count]
+        return {node for node in nodes if largest[node] >= size}
+
+    def smallest(self, node: str, size: Amount, taken: Container[Offer]) -> Offer | None:
+        best = None
+        for pool in self._pools_at.get(node, ()):
+            offers = self.by_pool[pool]
+            at = bisect_left(offers, (size,))
+            while at < len(offers) and offers[at] in taken:
+                at += 1
+            if at < len(offers) and (best is None or offers[at] < best):
+                best = offers[at]
+        return best
+
+    def _sorted_offers(self, pool: Pool[PersistentVolume]) -> list[Offer]:
+        return sorted([offer_of(v) for v in pool.members.values() if self.shape.accepts(v)])
+
+    def _size_at_rank(self, rank: int, node: str) -> Amount:
+        offers: list[Offer] = []
+        for pool in self._pools_at.get(node, ()):
+            offers += self.by_pool[pool][-rank:]
+        offers.sort()
+        return offers[-rank][0] if len(offers) >= rank else -1
+
+
+class AvailableVolumes(Pools[PersistentVolume]):
+    def __init__(self, nodes: LabelIndex, volumes: Iterable[PersistentVolume]) -> None:
+        self.offers: Table[Shape, Offers] = Table(partial(Offers, self), limit=16)
+        self._labels = LabelIndex()
+        self._pool_of: dict[str, Pool[PersistentVolume]] = {}
+        super().__init__(nodes, volumes)
+
+    def narrow(self, selector: Selector, nodes: Set[str]) -> Set[str]:
+        """Leave out nodes that reach none of the volumes that a narrow selector names."""
+        if self._labels.at_most(selector) * 4 > len(nodes):
+            return nodes
+        pools = {self._pool_of[name] for name in self._labels.select(selector)}
+        return set().union(*(pool.nodes & nodes for pool in pools))
+
+    def add(self, member: PersistentVolume) -> Pool[PersistentVolume]:
+        pool = self._pool_of[member.name] = super().add(member)
+        self._labels.put(member.name, member.metadata.labels)
+        for offers in self.offers.values():
+            if pool in offers.by_pool and offers.shape.accepts(member):
+                insort(offers.by_pool[pool], offer_of(member))
+        return pool
+
+    def remove(self, member: PersistentVolume) -> Pool[PersistentVolume]:
+        pool = super().remove(member)
+        del self._pool_of[member.name]
+        self._labels.put(member.name, None)
+        for offers in self.offers.values():
+            if not pool.members:
+                offers.by_pool.invalidate([pool])
+            elif pool in offers.by_pool and offers.shape.accepts(member):
+                offers.by_pool[pool].remove(offer_of(member))
+        return pool
+
+    def invalidate(self, nodes: Iterable[str]) -> None:
+        for offers in self.offers.values():
+            for largest in offers.largest.values():
+                largest.invalidate(nodes)

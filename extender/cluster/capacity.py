@@ -1,0 +1,52 @@
+"""A class's CSIStorageCapacity objects, as the room that each node has left."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from extender.cluster.charges import Charge, Charges
+from extender.cluster.index import Table
+from extender.cluster.labels import LabelIndex
+from extender.cluster.pools import Pools
+from extender.objects.selectors import Selector
+from extender.objects.storage import CSIStorageCapacity
+
+
+class Room(msgspec.Struct, gc=False):
+    """What one report offers one node, in bytes."""
+
+    topology: Selector
+    limit: int  # the largest single volume
+    charged: int  # in flight
+    free: float  # `capacity` less `charged`; infinite if the report gives only a volume size
+
+    @property
+    def left(self) -> float:
+        """The figure by which rooms are compared."""
+        return self.limit if self.free == math.inf else self.free
+
+
+class CapacityReports(Pools[CSIStorageCapacity]):
+    def __init__(
+        self, nodes: LabelIndex, reports: Iterable[CSIStorageCapacity], charges: Charges
+    ) -> None:
+        self._charges = charges
+        self.rooms: Table[str, list[Room]] = Table(self.rooms_without)
+        super().__init__(nodes, reports)
+
+    def rooms_without(self, node: str, own: Sequence[Charge] = ()) -> list[Room]:
+        """The node's rooms as they would be without these charges, the roomiest first."""
+        rooms = []
+        for pool in self.by_node.get(node, ()):
+            for report in pool.members.values():
+                if limit := report.volume_limit:
+                    key = report.storage_class_name, pool.topology
+                    charged = self._charges.against(key, node, own)
+                    free = report.capacity.bytes - charged if report.capacity else math.inf
+                    rooms.append(Room(pool.topology, limit.bytes, charged, free))
+        return sorted(rooms, key=lambda room: -room.left) if len(rooms) > 1 else rooms
+
+    def invalidate(self, nodes: Iterable[str]) -> None:
+        if self.rooms:
+            self.rooms.invalidate(nodes)

@@ -1,0 +1,242 @@
+"""When a claim is charged against reported capacity, and when that ends.
+
+A claim is charged from the moment it has a `selected-node`, whoever set it, until the driver's
+report reflects its volume. Reports carry no time, come late or early, and are skipped when their
+value stands, so the only evidence is a fall in the figure. Without that the charge expires.
+Nothing is stored: `start` works the charges out again from the objects.
+"""
+
+import math
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from typing import Any
+
+from extender import metrics
+from extender.cluster.charges import Charge, Charges, PoolKey
+from extender.cluster.clock import Clock
+from extender.cluster.store import Store
+from extender.cluster.topology import Topology
+from extender.objects.meta import Object
+from extender.objects.selectors import NOTHING
+from extender.objects.storage import CSIDriver, CSIStorageCapacity, StorageClass
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+# A report can come before the watch shows the volume that caused it.
+FALL_HOLD_SECONDS = 5
+
+
+@dataclass(slots=True)
+class _Fall:
+    size: int
+    seen_at: float
+
+
+def charge_id(claim: PersistentVolumeClaim) -> str:
+    return claim.uid or claim.key  # a hand-written manifest has no UID
+
+
+class Ledger:
+    def __init__(
+        self, store: Store, topology: Topology, charges: Charges, expiry: float, clock: Clock
+    ) -> None:
+        self._store = store
+        self._topology = topology
+        self._charges = charges
+        self._expiry = expiry
+        self._clock = clock
+        self._falls: dict[PoolKey, list[_Fall]] = {}
+        self._started = False
+        # Told the class and the nodes when room comes free with no event to show for it.
+        self.on_release: Callable[[str, Set[str]], None] = lambda class_name, nodes: None
+
+    def start(self) -> None:
+        """Charge all that may be in flight. Call it once every kind has been read."""
+        self._started = True
+        for claim in self._store.claims.values():
+            self._open_if_pending(claim)
+        for volume in self._store.volumes.values():
+            if claim_of_volume := self._claim_of(volume):
+                self._open_if_young(claim_of_volume, volume)
+                self._open_expansion(claim_of_volume, volume, volume.spec.capacity.bytes)
+
+    def follow(self, old: Any, new: Any) -> None:
+        if not self._started:
+            return
+        changed: Object = new or old
+        match changed:
+            case PersistentVolumeClaim():
+                self._claim_changed(old, new)
+            case PersistentVolume():
+                self._volume_changed(old, new)
+            case CSIStorageCapacity() if old and new:
+                self._report_changed(old, new)
+            case StorageClass() | CSIDriver() if new:
+                for claim in self._store.claims.values():
+                    self._open_if_pending(claim)
+
+    def expire(self) -> None:
+        now = self._clock.monotonic()
+        for id_, charge in list(self._charges.by_id.items()):
+            if charge.made_at is not None and now - charge.made_at >= self._expiry:
+                metrics.EXPIRED_CHARGES.inc(charge.outstanding > 0)
+                self._close(id_)
+        for pool in list(self._falls):
+            self._live_falls(pool)
+
+    def _claim_changed(
+        self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None
+    ) -> None:
+        if old and new and (old.uid, old.selected_node) == (new.uid, new.selected_node):
+            if volume := self._store.volumes.get(old.spec.volume_name):
+                self._open_expansion(
+                    new, volume, max(old.request.bytes, volume.spec.capacity.bytes)
+                )
+            if not old.spec.volume_name and new.spec.volume_name:
+                self._mark_made(charge_id(new), 0)
+            return
+        if old and (charge := self._charges.by_id.get(charge_id(old))) and charge.made_at is None:
+            self._close(charge_id(old))
+        if new:
+            self._open_if_pending(new)
+            if new.selected_node and (volume := self._store.volumes.get(new.spec.volume_name)):
+                self._open_if_young(new, volume)
+
+    def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
+        if new is None:
+            if old and old.spec.claim_ref and old.spec.persistent_volume_reclaim_policy == "Delete":
+                self._mark_deleted(old.spec.claim_ref.uid)
+            return
+        claim = self._claim_of(new)
+        if old and claim and old.spec.claim_ref:
+            self._open_expansion(claim, new, max(claim.request.bytes, old.spec.capacity.bytes))
+        elif claim and claim.selected_node:
+            self._open_if_young(claim, new)
+            self._mark_made(charge_id(claim), new.spec.capacity.bytes)
+
+    def _report_changed(self, old: CSIStorageCapacity, new: CSIStorageCapacity) -> None:
+        if not (old.capacity and new.capacity and old.topology == new.topology):
+            return
+        pool = new.storage_class_name, new.topology
+        if not self._charges.by_pool[pool]:
+            return
+        # Of several reports on one pool the highest decides, so it is the one that has to fall.
+        reports = self._topology.reports[pool[0]].by_topology[pool[1]].members.values()
+        others = [r.capacity.bytes for r in reports if r is not new and r.capacity]
+        fall = max([old.capacity.bytes, *others]) - max([new.capacity.bytes, *others])
+        if fall > 0:
+            self._falls.setdefault(pool, []).append(_Fall(fall, self._clock.monotonic()))
+            self._credit(pool)  # no release: the room left is at best what it was
+        elif fall < 0:
+            self._falls.pop(pool, None)  # whatever caused them may have been rolled back
+
+    def _claim_of(self, volume: PersistentVolume) -> PersistentVolumeClaim | None:
+        claim = self._store.claims.get(volume.spec.claim_ref.key) if volume.spec.claim_ref else None
+        return claim if claim and volume.is_reserved_for(claim) else None
+
+    def _open_if_pending(self, claim: PersistentVolumeClaim) -> None:
+        if claim.selected_node and not claim.spec.volume_name:
+            self._open(charge_id(claim), claim, claim.selected_node, claim.request.bytes)
+            for volume in self._store.volumes_by_claim[claim.key]:
+                if volume.is_reserved_for(claim):
+                    self._mark_made(charge_id(claim), volume.spec.capacity.bytes)
+
+    def _open_if_young(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
+        created = volume.metadata.creation_timestamp
+        if created is None or volume.metadata.annotations.provisioned_by is None:
+            return
+        # The timestamp is cut to whole seconds, so the volume may be a second younger.
+        age = max(0, self._clock.wall() - created.timestamp() - 1)
+        if age < self._expiry:
+            node, size = self._node_of(claim, volume), volume.spec.capacity.bytes
+            if charge := self._open(charge_id(claim), claim, node, size):
+                charge.made_at = self._clock.monotonic() - age
+
+    def _open_expansion(
+        self, claim: PersistentVolumeClaim, volume: PersistentVolume, size_before: int
+    ) -> None:
+        """Growth is charged too, or its fall would be taken for that of a new volume."""
+        size = max(claim.request.bytes, volume.spec.capacity.bytes)
+        if size > size_before and claim.spec.volume_name == volume.name:
+            id_ = f"{charge_id(claim)} to {size}"
+            if charge := self._open(id_, claim, self._node_of(claim, volume), size - size_before):
+                charge.opened_at = -math.inf  # it may be behind a fall that was seen first
+                self._mark_made(id_, 0)
+
+    def _node_of(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> str:
+        return claim.selected_node or min(self._topology.nodes.select(volume.topology), default="")
+
+    def _open(self, id_: str, claim: PersistentVolumeClaim, node: str, size: int) -> Charge | None:
+        """Returns None if the charge exists already, or if the class takes none."""
+        storage_class = self._store.classes.get(claim.class_name)
+        if id_ in self._charges.by_id or not (
+            storage_class
+            and storage_class.delays_binding
+            and self._store.tracks_capacity(storage_class)
+            and storage_class.is_additive
+        ):
+            return None
+        rooms = self._topology.reports[storage_class.name].rooms_without(node)
+        room = next((room for room in rooms if room.limit >= size), rooms[0] if rooms else None)
+        topology = room.topology if room else NOTHING
+        charge = Charge(claim.key, claim.class_name, node, topology, size, self._clock.monotonic())
+        self._charges.put(id_, charge)
+        self._recount(charge)
+        return charge
+
+    def _mark_made(self, id_: str, size: int) -> None:
+        if charge := self._charges.by_id.get(id_):
+            if charge.made_at is None:
+                charge.made_at = self._clock.monotonic()
+            charge.size = max(charge.size, size)  # drivers round up
+            nodes = self._recount(charge)
+            if self._credit(charge.pool):
+                self.on_release(charge.class_name, nodes)
+
+    def _mark_deleted(self, id_: str) -> None:
+        if (charge := self._charges.by_id.get(id_)) and charge.outstanding:
+            charge.is_deleted = True
+            self.on_release(charge.class_name, self._recount(charge))
+
+    def _close(self, id_: str) -> None:
+        charge = self._charges.by_id[id_]
+        self._charges.put(id_, None)
+        nodes = self._recount(charge)
+        if charge.outstanding:
+            self.on_release(charge.class_name, nodes)
+
+    def _credit(self, pool: PoolKey) -> bool:
+        """Match falls to volumes that exist, oldest first. Says whether anything matched.
+
+        A charge that is paid off stays on the books until it expires, so that a late event
+        cannot open it again.
+        """
+        falls = self._live_falls(pool)
+        if not falls:
+            return False
+        made = [c for c in self._charges.by_pool[pool] if c.made_at is not None and c.unreported]
+        matched = False
+        for charge in sorted(made, key=lambda charge: charge.made_at or 0):
+            for fall in falls:
+                amount = min(fall.size, charge.unreported)
+                if amount and charge.opened_at <= fall.seen_at:
+                    fall.size -= amount
+                    charge.credited += amount
+                    self._recount(charge)
+                    matched = True
+        return matched
+
+    def _live_falls(self, pool: PoolKey) -> list[_Fall]:
+        oldest = self._clock.monotonic() - FALL_HOLD_SECONDS
+        falls = [fall for fall in self._falls.pop(pool, ()) if fall.size and fall.seen_at > oldest]
+        if falls:
+            self._falls[pool] = falls
+        return falls
+
+    def _recount(self, charge: Charge) -> Set[str]:
+        """Invalidate what depends on a charge, and return the nodes concerned."""
+        self._charges.pool_totals.invalidate([charge.pool])
+        reports = self._topology.reports[charge.class_name]
+        pool = reports.by_topology.get(charge.topology)
+        nodes = {charge.node, *(pool.nodes if pool else ())}
+        reports.invalidate(nodes)
+        return nodes

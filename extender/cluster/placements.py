@@ -1,0 +1,62 @@
+"""The pods that hold something on a node: those that are there, and those being bound."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from extender.cluster.index import Index
+from extender.objects.pod import Pod
+
+
+@dataclass(eq=False, slots=True)
+class Placement:
+    pod: Pod
+    node: str
+    is_committed: bool = False  # its Binding has been sent, though the watch may not show it yet
+
+    @property
+    def is_assumed(self) -> bool:
+        return not self.pod.spec.node_name
+
+
+class Placements:
+    def __init__(self, on_change: Callable[[Placement | None, Placement | None], None]) -> None:
+        self._on_change = on_change
+        self.by_pod: dict[str, Placement] = {}
+        self.by_node: Index[str, Placement] = Index(lambda p: [p.node])
+        self.by_claim: Index[str, Placement] = Index(lambda p: p.pod.claim_keys())
+        self.by_disk: Index[str, Placement] = Index(
+            lambda p: [disk for disk, _ in p.pod.exclusive_disks()]
+        )
+
+    def assume(self, pod: Pod, node: str) -> Placement:
+        """Count a pod as on a node until the watch shows it there, or until `forget`."""
+        placement = Placement(pod, node)
+        self._put(pod.key, placement)
+        return placement
+
+    def forget(self, placement: Placement) -> None:
+        """Undo `assume`, unless the watch or a later bind has taken over."""
+        if self.by_pod.get(placement.pod.key) is placement:
+            self._put(placement.pod.key, None)
+
+    def follow(self, old: Pod | None, new: Pod | None) -> None:
+        if new and new.spec.node_name and not new.is_finished:
+            self._put(new.key, Placement(new, new.spec.node_name))
+        elif old and (new is None or new.is_finished or new.uid != old.uid):
+            placement = self.by_pod.get(old.key)
+            if placement and placement.pod.uid == old.uid:
+                self._put(old.key, None)
+
+    def _put(self, key: str, new: Placement | None) -> None:
+        old = self.by_pod.get(key)
+        if old and new and not (old.is_assumed or new.is_assumed) and old.pod.uid == new.pod.uid:
+            old.pod = new.pod  # a placed pod's node and volumes are immutable
+            return
+        if new:
+            self.by_pod[key] = new
+        else:
+            del self.by_pod[key]
+        self.by_node.replace(old, new)
+        self.by_claim.replace(old, new)
+        self.by_disk.replace(old, new)
+        self._on_change(old, new)

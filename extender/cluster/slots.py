@@ -1,0 +1,108 @@
+"""Attach slots: which volumes take one, and how many each node has left."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from extender.cluster.index import Table
+from extender.cluster.placements import Placements
+from extender.cluster.store import Store
+from extender.objects.meta import Object
+from extender.objects.pod import Pod
+from extender.objects.sources import IN_TREE_PLUGINS, PORTWORX, InTreePlugin
+from extender.objects.storage import CSINode, StorageClass, VolumeAttachment
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+
+class Slot(NamedTuple):
+    driver: str
+    handle: str
+
+
+class Usage(msgspec.Struct, gc=False):
+    """One node's attach slots. Only drivers with a limit appear in `headroom`."""
+
+    headroom: dict[str, int]
+    mounted: tuple[Slot, ...]  # by the node's pods; another pod shares these for free
+
+
+class Slots:
+    def __init__(self, store: Store, placements: Placements) -> None:
+        self._store = store
+        self._placements = placements
+        self.usage: Table[str, Usage] = Table(self.usage_without)
+
+    def of_pod(self, pod: Pod, portworx_migrated: bool) -> set[Slot]:
+        """Portworx is the one in-tree plugin that counts only where a node has migrated it."""
+        disks = [self._disk_of_claim(key) for key in pod.claim_keys()]
+        disks += [volume.in_tree_disk for volume in pod.spec.volumes]
+        return {
+            Slot(source if isinstance(source, str) else source.driver, handle)
+            for source, handle in filter(None, disks)
+            if portworx_migrated or source is not PORTWORX
+        }
+
+    def usage_without(self, node: str, pod_uids: Container[str] = ()) -> Usage:
+        """The node's usage once these pods are gone and their volumes detached."""
+        csi_node = self._store.csi_nodes.get(node)
+        if csi_node is None or not (limits := csi_node.attach_limits):
+            return Usage({}, ())
+        portworx_migrated = PORTWORX.name in csi_node.migrated_plugins
+        mounted: set[Slot] = set()
+        leaving: set[Slot] = set()
+        for placement in self._placements.by_node[node]:
+            slots = leaving if placement.pod.uid in pod_uids else mounted
+            slots |= self.of_pod(placement.pod, portworx_migrated)
+        used = Counter(slot.driver for slot in mounted | (self._attached(node) - leaving))
+        return Usage(
+            {driver: limit - used[driver] for driver, limit in limits.items()}, (*mounted,)
+        )
+
+    def follow(self, old: Any, new: Any) -> None:
+        if not self.usage:
+            return
+        changed: Object = new or old
+        match changed:
+            case CSINode():
+                self.usage.invalidate([changed.name])
+            case VolumeAttachment():
+                self.usage.invalidate(a.spec.node_name for a in (old, new) if a)
+            case PersistentVolumeClaim():
+                self._invalidate_users_of([changed])
+            case PersistentVolume():
+                self._invalidate_users_of(self._store.claims_by_volume[changed.name])
+                attachments = self._store.attachments_by_volume[changed.name]
+                self.usage.invalidate(attachment.spec.node_name for attachment in attachments)
+            case StorageClass():
+                self._invalidate_users_of(
+                    claim
+                    for claim in self._store.claims.values()
+                    if claim.spec.volume_name not in self._store.volumes
+                )
+
+    def _invalidate_users_of(self, claims: Iterable[PersistentVolumeClaim]) -> None:
+        users = self._placements.by_claim
+        self.usage.invalidate(placement.node for claim in claims for placement in users[claim.key])
+
+    def _disk_of_claim(self, key: str) -> tuple[str | InTreePlugin, str] | None:
+        claim = self._store.claims.get(key)
+        if claim is None:
+            return None
+        if volume := self._store.volumes.get(claim.spec.volume_name):
+            csi = volume.spec.csi
+            return (csi.driver, csi.volume_handle) if csi else volume.spec.in_tree_disk
+        # No volume yet: it will be one of its class's provisioner.
+        if storage_class := self._store.classes.get(claim.class_name):
+            provisioner = storage_class.provisioner
+            return IN_TREE_PLUGINS.get(provisioner, provisioner), f"claim {key}"
+        return None
+
+    def _attached(self, node: str) -> set[Slot]:
+        return {
+            Slot(attachment.spec.attacher, volume.spec.csi.volume_handle)
+            for attachment in self._store.attachments_by_node[node]
+            if (volume := self._store.volumes.get(attachment.spec.source.persistent_volume_name))
+            and volume.spec.csi
+        }

@@ -1,0 +1,92 @@
+"""The objects themselves, and the indexes that need no knowledge of nodes' labels."""
+
+from typing import Any
+
+from extender.cluster.index import Index, SetIndex
+from extender.objects import kinds
+from extender.objects.kinds import Kind
+from extender.objects.meta import Object
+from extender.objects.node import Node
+from extender.objects.pod import Pod
+from extender.objects.storage import (
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    StorageClass,
+    VolumeAttachment,
+)
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+
+class Store:
+    def __init__(self) -> None:
+        # Kinds that have been read. Any other kind is unknown, which is not the same as empty.
+        self.known: set[Kind[Any]] = set()
+
+        self.nodes: dict[str, Node] = {}
+        self.pods: dict[str, Pod] = {}
+        self.volumes: dict[str, PersistentVolume] = {}
+        self.claims: dict[str, PersistentVolumeClaim] = {}
+        self.classes: dict[str, StorageClass] = {}
+        self.drivers: dict[str, CSIDriver] = {}
+        self.csi_nodes: dict[str, CSINode] = {}
+        self.capacities: dict[str, CSIStorageCapacity] = {}
+        self.attachments: dict[str, VolumeAttachment] = {}
+        self.by_kind: dict[Kind[Any], dict[str, Any]] = {
+            kinds.NODES: self.nodes,
+            kinds.PODS: self.pods,
+            kinds.VOLUMES: self.volumes,
+            kinds.CLAIMS: self.claims,
+            kinds.CLASSES: self.classes,
+            kinds.DRIVERS: self.drivers,
+            kinds.CSI_NODES: self.csi_nodes,
+            kinds.CAPACITIES: self.capacities,
+            kinds.ATTACHMENTS: self.attachments,
+        }
+
+        self.volumes_by_claim: Index[str, PersistentVolume] = Index(
+            lambda volume: [volume.spec.claim_ref.key] if volume.spec.claim_ref else []
+        )
+        self.claims_by_volume: Index[str, PersistentVolumeClaim] = Index(
+            lambda claim: [claim.spec.volume_name] if claim.spec.volume_name else []
+        )
+        self.attachments_by_node: Index[str, VolumeAttachment] = Index(
+            lambda attachment: [attachment.spec.node_name]
+        )
+        self.attachments_by_volume: Index[str, VolumeAttachment] = Index(
+            lambda attachment: [attachment.spec.source.persistent_volume_name]
+        )
+        self.nodes_with_csi_node: set[str] = set()
+        self.nodes_by_driver: SetIndex[str, str] = SetIndex()
+        self.nodes_by_migrated_plugin: SetIndex[str, str] = SetIndex()
+
+    def tracks_capacity(self, storage_class: StorageClass) -> bool:
+        driver = self.drivers.get(storage_class.provisioner)
+        return driver is not None and driver.spec.storage_capacity
+
+    def _index(self, old: Any, new: Any) -> None:
+        changed: Object = new or old
+        match changed:
+            case PersistentVolume():
+                self.volumes_by_claim.replace(old, new)
+            case PersistentVolumeClaim():
+                self.claims_by_volume.replace(old, new)
+            case VolumeAttachment():
+                self.attachments_by_node.replace(old, new)
+                self.attachments_by_volume.replace(old, new)
+            case CSINode():
+                self._index_csi_node(old, new)
+
+    def _index_csi_node(self, old: CSINode | None, new: CSINode | None) -> None:
+        if old:
+            self.nodes_with_csi_node.discard(old.name)
+            for driver in old.drivers:
+                self.nodes_by_driver.discard(driver, old.name)
+            for plugin in old.migrated_plugins:
+                self.nodes_by_migrated_plugin.discard(plugin, old.name)
+        if new:
+            self.nodes_with_csi_node.add(new.name)
+            for driver in new.drivers:
+                self.nodes_by_driver.add(driver, new.name)
+            for plugin in new.migrated_plugins:
+                self.nodes_by_migrated_plugin.add(plugin, new.name)

@@ -1,0 +1,65 @@
+"""Everything that depends on nodes' labels: which nodes a selector means, and what they reach."""
+
+from typing import Any
+
+from extender.cluster.available import AvailableVolumes
+from extender.cluster.capacity import CapacityReports
+from extender.cluster.charges import Charges
+from extender.cluster.index import Table
+from extender.cluster.labels import LabelIndex
+from extender.cluster.store import Store
+from extender.objects.meta import Labels, Object
+from extender.objects.node import Node, selectable
+from extender.objects.storage import CSIStorageCapacity, StorageClass
+from extender.objects.volumes import PersistentVolume
+
+
+class Topology:
+    """The view has one that follows events. A request that brings its own nodes gets another."""
+
+    def __init__(self, store: Store, charges: Charges) -> None:
+        self._store = store
+        self._charges = charges
+        self.nodes = LabelIndex()
+        # By class name. A class is indexed when first asked for, and kept current from then on.
+        self.available: Table[str, AvailableVolumes] = Table(self._index_volumes)
+        self.reports: Table[str, CapacityReports] = Table(self._index_reports)
+
+    def put_node(self, name: str, labels: Labels | None) -> None:
+        labels = None if labels is None else selectable(name, labels)
+        if labels != self.nodes.labels.get(name):
+            self.nodes.put(name, labels)
+            for volumes in self.available.values():
+                volumes.relabel(name, labels)
+            for reports in self.reports.values():
+                reports.relabel(name, labels)
+
+    def follow(self, old: Any, new: Any) -> None:
+        changed: Object = new or old
+        match changed:
+            case Node():
+                self.put_node(changed.name, new and new.metadata.labels)
+            case PersistentVolume():
+                if old and old.is_available and old.class_name in self.available:
+                    self.available[old.class_name].remove(old)
+                if new and new.is_available and new.class_name in self.available:
+                    self.available[new.class_name].add(new)
+            case CSIStorageCapacity():
+                if old and old.storage_class_name in self.reports:
+                    self.reports[old.storage_class_name].remove(old)
+                if new and new.storage_class_name in self.reports:
+                    self.reports[new.storage_class_name].add(new)
+            case StorageClass() if new is None:
+                self.available.invalidate([changed.name])
+                self.reports.invalidate([changed.name])
+
+    def _index_volumes(self, class_name: str) -> AvailableVolumes:
+        volumes = self._store.volumes.values()
+        of_class = (v for v in volumes if v.is_available and v.class_name == class_name)
+        return AvailableVolumes(self.nodes, of_class)
+
+    def _index_reports(self, class_name: str) -> CapacityReports:
+        of_class = (
+            r for r in self._store.capacities.values() if r.storage_class_name == class_name
+        )
+        return CapacityReports(self.nodes, of_class, self._charges)

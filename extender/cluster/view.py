@@ -1,0 +1,102 @@
+"""The one view of the cluster, which watches and state files fill alike."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from extender.cluster.charges import Charges
+from extender.cluster.clock import Clock
+from extender.cluster.ledger import Ledger
+from extender.cluster.placements import Placement, Placements
+from extender.cluster.slots import Slots
+from extender.cluster.store import Store
+from extender.cluster.topology import Topology
+from extender.objects.kinds import VIEW_KINDS, Kind
+from extender.objects.meta import Labels, Object
+from extender.objects.node import selectable
+from extender.objects.pod import Pod
+from extender.settings import Settings
+
+Listener = Callable[[Any, Any], None]  # (old, new); None stands for absent
+
+_KIND_OF = {kind.type: kind for kind in VIEW_KINDS}
+
+
+class Cluster(Store):
+    def __init__(self, charge_expiry: float = Settings.charge_expiry, clock: Clock | None = None):
+        super().__init__()
+        self.lock = threading.RLock()
+        self.clock = clock or Clock()
+        self.charges = Charges()
+        self.topology = Topology(self, self.charges)
+        self.placements = Placements(self._placement_changed)
+        self.slots = Slots(self, self.placements)
+        self.ledger = Ledger(self, self.topology, self.charges, charge_expiry, self.clock)
+        # Told of each change to an object or a placement, once the indexes reflect it.
+        self.listeners: list[Listener] = []
+
+    @classmethod
+    def of(cls, objects: Iterable[Object], known: Iterable[Kind[Any]], **options: Any) -> "Cluster":
+        """A started view of a fixed set of objects. Those of other kinds are left out."""
+        cluster = cls(**options)
+        cluster.known.update(known)
+        for obj in objects:
+            if type(obj) in _KIND_OF:
+                cluster.put(obj)
+        cluster.ledger.start()
+        return cluster
+
+    def put(self, obj: Object) -> None:
+        objects = self.by_kind[_KIND_OF[type(obj)]]
+        key = obj.key
+        old = objects.get(key)
+        objects[key] = obj
+        self._changed(old, obj)
+
+    def delete(self, kind: Kind[Any], key: str) -> None:
+        if old := self.by_kind[kind].pop(key, None):
+            self._changed(old, None)
+
+    def restore(self, assumed: Object, original: Object) -> None:
+        """Take back the `put` of a write that failed, unless the watch has brought news since."""
+        if self.by_kind[_KIND_OF[type(assumed)]].get(assumed.key) is assumed:
+            self.put(original)
+
+    def topology_of(self, nodes: Mapping[str, Labels]) -> Topology:
+        """The topology by which to judge nodes that come with labels of their own."""
+        known = self.topology.nodes.labels
+        if all(known.get(name) == selectable(name, labels) for name, labels in nodes.items()):
+            return self.topology
+        topology = Topology(self, self.charges)
+        for name, labels in nodes.items():
+            topology.put_node(name, labels)
+        return topology
+
+    def warm(self) -> None:
+        """Derive now what the first calls would otherwise have to."""
+        for node in self.csi_nodes:
+            self.slots.usage[node]
+        for storage_class in self.classes.values():
+            if storage_class.delays_binding:
+                self.topology.available[storage_class.name]
+                rooms = self.topology.reports[storage_class.name].rooms
+                for node in self.nodes if self.tracks_capacity(storage_class) else ():
+                    rooms[node]
+
+    def _changed(self, old: Any, new: Any) -> None:
+        if isinstance(new or old, Pod):
+            self.placements.follow(old, new)
+        else:
+            self._index(old, new)
+            self.topology.follow(old, new)
+            self.slots.follow(old, new)
+            self.ledger.follow(old, new)
+        self._notify(old, new)
+
+    def _placement_changed(self, old: Placement | None, new: Placement | None) -> None:
+        self.slots.usage.invalidate(p.node for p in (old, new) if p and p.pod.spec.volumes)
+        self._notify(old, new)
+
+    def _notify(self, old: Any, new: Any) -> None:
+        for listener in self.listeners:
+            listener(old, new)
