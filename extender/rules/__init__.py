@@ -1,0 +1,5 @@
+"""Pure decisions: given a pod and the view, which nodes are refused, and why.
+
+A rule works on sets of nodes, and yields the ones that it refuses together with one reason.
+`evaluate.py` lists the rules in order.
+"""

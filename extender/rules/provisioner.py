@@ -1,0 +1,16 @@
+"""A claim with no volume needs a class that can make one, and may do so on the node."""
+
+from extender.objects import kinds
+from extender.rules import reasons
+from extender.rules.model import PodVolumes, Provisioning, Refusal, Refusals, require_read
+
+
+def check_provisioner(volumes: PodVolumes, group: Provisioning) -> Refusals:
+    for claim, storage_class in group.claims:
+        if not storage_class.can_provision:
+            require_read(volumes.cluster, kinds.VOLUMES, f'which volumes suit claim "{claim.name}"')
+            yield Refusal(reasons.no_matching_volume(claim), group.nodes)
+        elif storage_class.allowed_topologies:
+            topology = storage_class.topology
+            refused = group.nodes - volumes.topology.nodes.select(topology)
+            yield Refusal(reasons.topology_not_allowed(claim, topology), refused)

@@ -1,0 +1,100 @@
+"""Scores from 0 to 10 for the nodes that fit.
+
+Nodes are measured against the best among them, not against an empty disk: a 10Gi claim takes
+about 1% of a 1Ti disk and of a 4Ti one, and absolute scores could not tell them apart.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+
+from extender.cluster.index import SetIndex
+from extender.objects.selectors import BETA_ZONE, EVERYTHING, ZONE
+from extender.rules.capacity import demands
+from extender.rules.clone import source_volume
+from extender.rules.model import Provisioning, Verdict
+from extender.rules.static_volumes import StaticMatcher
+
+MAX_SCORE = 10
+
+Measure = dict[str, float]  # bytes, by node
+
+
+def score(verdict: Verdict, pack: bool) -> dict[str, int]:
+    """A node that is left out scores 0."""
+    if not verdict.volumes.delayed:
+        return {}
+    measures = [(room, pack) for room in _room_by_class(verdict)]
+    measures.append((_static_sizes(verdict), True))
+    rankings = [
+        _rank(part, least_is_best)
+        for measure, least_is_best in measures
+        for part in _within_zones(verdict, measure)
+        if part
+    ]
+    return _prefer_clone_sources(verdict, _mean(rankings))
+
+
+def _room_by_class(verdict: Verdict) -> Iterable[Measure]:
+    measures: dict[str, Measure] = defaultdict(dict)
+    for claims, members in verdict.provisioning:
+        nodes = members & verdict.fits
+        for storage_class, _, rooms in demands(verdict.volumes, Provisioning(claims, nodes)):
+            measures[storage_class.name] |= {node: rooms[node][0].left for node in nodes}
+    return measures.values()
+
+
+def _static_sizes(verdict: Verdict) -> Measure:
+    """The total size of the existing volumes that the pod would take."""
+    match = StaticMatcher(verdict.volumes).match
+    return {
+        node: float(sum([size for size, _ in match(node).values()]))
+        for claims, members in verdict.provisioning
+        if len(claims) < len(verdict.volumes.delayed)
+        for node in members & verdict.fits
+    }
+
+
+def _within_zones(verdict: Verdict, measure: Measure) -> list[Measure]:
+    """For a pod that spreads over zones, rank each zone apart: then none is favoured."""
+    spread = verdict.volumes.pod.spec.topology_spread_constraints
+    key = next((c.topology_key for c in spread if c.topology_key in (ZONE, BETA_ZONE)), None)
+    if key is None:
+        return [measure]
+    labels = verdict.volumes.topology.nodes.labels
+    zones: SetIndex[str | None, str] = SetIndex()
+    for node in measure:
+        zones.add(labels[node].get(key), node)
+    return [{node: measure[node] for node in nodes} for nodes in zones.values()]
+
+
+def _rank(measure: Measure, least_is_best: bool) -> dict[str, int]:
+    """Only the best get 10. Each tenth of the largest figure away from them costs a point."""
+    most = max(measure.values())
+    best = min(measure.values()) if least_is_best else most
+    scale = max(most, 1)
+    return {
+        node: max(0, int(MAX_SCORE - MAX_SCORE * abs(best - value) / scale))
+        for node, value in measure.items()
+    }
+
+
+def _mean(rankings: list[dict[str, int]]) -> dict[str, int]:
+    if len(rankings) == 1:
+        return rankings[0]
+    scores: dict[str, list[int]] = defaultdict(list)
+    for ranking in rankings:
+        for node, value in ranking.items():
+            scores[node].append(value)
+    return {node: sum(values) // len(values) for node, values in scores.items()}
+
+
+def _prefer_clone_sources(verdict: Verdict, scores: dict[str, int]) -> dict[str, int]:
+    """Nodes that reach a clone's source score 6 to 10, and the others 0 to 4."""
+    volumes = verdict.volumes
+    near: Set[str] = verdict.fits
+    for claim, _ in volumes.delayed:
+        if (source := source_volume(volumes, claim)) and source.topology != EVERYTHING:
+            near = near & volumes.topology.nodes.select(source.topology)
+    if len(near) in (0, len(verdict.fits)):
+        return scores
+    return {n: scores.get(n, 0) * 4 // MAX_SCORE + (6 if n in near else 0) for n in verdict.fits}

@@ -1,0 +1,118 @@
+"""Match delayed claims to volumes that exist already.
+
+As in the stock scheduler, claims choose from the smallest up, each takes the smallest volume that
+is left, and none gives one back.
+"""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from extender.cluster.available import Offer, Offers, Shape, offer_of
+from extender.objects.quantity import Amount
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from extender.rules.model import DelayedClaim, PodVolumes, Provisioning
+
+
+@dataclass(eq=False, slots=True)
+class _Seeker:
+    """A claim that looks for a volume."""
+
+    claim: PersistentVolumeClaim
+    size: Amount
+    offers: Offers
+    reserved: PersistentVolume | None  # if there is one, no other volume will do
+    reserved_on: Set[str]
+
+
+class StaticMatcher:
+    def __init__(self, volumes: PodVolumes) -> None:
+        self._volumes = volumes
+        self._delayed = sorted(volumes.delayed, key=_order)
+        self._seekers = [self._seeker(c) for c, _ in self._delayed if c.selected_node is None]
+
+    def match(self, node: str) -> dict[PersistentVolumeClaim, Offer]:
+        """The volume that each claim gets on one node, for the claims that get one."""
+        matches: dict[PersistentVolumeClaim, Offer] = {}
+        taken = matches.values()
+        for seeker in self._seekers:
+            if seeker.reserved:
+                offer = offer_of(seeker.reserved) if node in seeker.reserved_on else None
+            else:
+                offer = seeker.offers.smallest(node, seeker.size, taken)
+            if offer:
+                matches[seeker.claim] = offer
+        return matches
+
+    def left_to_provision(self, nodes: Set[str]) -> list[Provisioning]:
+        """Split the nodes by which claims get no volume there."""
+        served = self._served(nodes)
+        groups = [Provisioning((), nodes)]
+        for delayed in self._delayed:
+            has_volume = served.get(delayed.claim, set())
+            groups = [
+                group
+                for claims, members in groups
+                for group in (
+                    Provisioning(claims, has_volume & members),
+                    Provisioning(
+                        (*claims, delayed), members - has_volume if has_volume else members
+                    ),
+                )
+                if group.nodes
+            ]
+        return groups
+
+    def _served(self, nodes: Set[str]) -> dict[PersistentVolumeClaim, set[str]]:
+        """For each claim, the nodes on which `match` gives it a volume."""
+        served = {s.claim: set(s.reserved_on & nodes) for s in self._seekers if s.reserved}
+        rivals = [seeker for seeker in self._seekers if not seeker.reserved]
+        contested: set[str] = set()
+        for turn, seeker in enumerate(rivals):
+            available = self._volumes.topology.available[seeker.claim.class_name]
+            found = available.narrow(seeker.offers.shape.selector, nodes)
+            # Among claims of one shape it is a matter of counting: there has to be one volume as
+            # large as this claim, two as large as the one before it, and so on.
+            alike = [other for other in rivals[: turn + 1] if other.offers is seeker.offers]
+            for count, other in enumerate(reversed(alike), 1):
+                found = served[seeker.claim] = seeker.offers.nodes_with(count, other.size, found)
+            # A claim of another shape may or may not take the same volume first.
+            for other in rivals[:turn]:
+                if other not in alike and _may_compete(other, seeker):
+                    contested |= served[other.claim] & found
+        for node in contested:
+            for claim in served.keys() - self.match(node).keys():
+                served[claim].discard(node)
+        return served
+
+    def _seeker(self, claim: PersistentVolumeClaim) -> _Seeker:
+        topology = self._volumes.topology
+        offers = topology.available[claim.class_name].offers[Shape.of(claim)]
+        candidates = self._volumes.cluster.volumes_by_claim[claim.key]
+        reserved = min(
+            (v for v in candidates if _is_reserved(v, claim)), key=offer_of, default=None
+        )
+        reserved_on = topology.nodes.select(reserved.topology) if reserved else set()
+        return _Seeker(claim, claim.request.value, offers, reserved, reserved_on)
+
+
+def _order(delayed: DelayedClaim) -> Amount:
+    return delayed.claim.request.value
+
+
+def _may_compete(one: _Seeker, other: _Seeker) -> bool:
+    return (
+        one.claim.class_name == other.claim.class_name
+        and one.offers.shape.volume_mode == other.offers.shape.volume_mode
+    )
+
+
+def _is_reserved(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    """A volume that names the claim need not meet its selector or access modes."""
+    return (
+        volume.is_reserved_for(claim)
+        and volume.class_name == claim.class_name
+        and volume.spec.capacity.value >= claim.request.value
+        and volume.spec.volume_mode == claim.spec.volume_mode
+        and volume.spec.volume_attributes_class_name == claim.spec.volume_attributes_class_name
+        and not volume.is_deleting
+    )
