@@ -1,0 +1,242 @@
+"""Calls to the API server. Every failure is an `ApiError`, whose text is one line."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import requests
+from msgspec import Raw
+from requests.adapters import HTTPAdapter
+from requests.utils import get_environ_proxies
+
+from extender import log
+from extender.client.credentials import Credentials, CredentialsError
+from extender.objects.decoding import json_decoder
+from extender.objects.kinds import Kind
+from extender.objects.meta import Object, Struct
+
+T = TypeVar("T", bound=Object)
+
+PAGE_SIZE = 500
+_CONNECT_TIMEOUT = 5
+_READ_TIMEOUT = 10
+_LIST_TIMEOUT = 65  # just above the API server's own
+_CONCURRENT_CALLS = 16
+_MAX_ATTEMPTS = 6
+
+
+class ApiError(Exception):
+    def __init__(self, status: int | None, message: str) -> None:
+        super().__init__(" ".join(message.split())[:500])
+        self.status = status  # None if no answer came
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the request is known to have had no effect."""
+        return self.status is not None and self.status < 500
+
+
+class _Status(Struct):
+    code: int | None = None
+    message: str = ""
+
+
+class _ListMeta(Struct):
+    resource_version: str = ""
+    continue_: str = msgspec.field(default="", name="continue")
+
+
+class _List(Struct):
+    metadata: _ListMeta
+    items: list[Raw] | None = None
+
+
+class _WatchEvent(Struct):
+    type: str
+    object: Raw
+
+
+class Page(NamedTuple):
+    items: list[Any]
+    resource_version: str
+
+
+class _Adapter(HTTPAdapter):
+    def __init__(self, server_name: str | None) -> None:
+        self._tls: dict[str, Any] = {"server_hostname": server_name} if server_name else {}
+        super().__init__(pool_maxsize=2 * _CONCURRENT_CALLS)
+
+    def init_poolmanager(self, *args: Any, **options: Any) -> None:
+        super().init_poolmanager(*args, **options | self._tls)
+
+
+class Api:
+    """Safe to share between threads. `load` is called again whenever a token is turned down."""
+
+    def __init__(self, load: Callable[[], Credentials]) -> None:
+        self._load = load
+        self.credentials = load()
+        self._reloading = threading.Lock()
+        self._calls = threading.Semaphore(_CONCURRENT_CALLS)
+        server, proxy = self.credentials.server, self.credentials.proxy
+        self._session = requests.Session()
+        # Left to itself, requests lets REQUESTS_CA_BUNDLE and ~/.netrc override the kubeconfig.
+        self._session.trust_env = False
+        self._session.proxies = {"all": proxy} if proxy else get_environ_proxies(server)
+        self._session.headers.update(
+            {"User-Agent": "volume-extender", "Accept-Encoding": "identity"}
+        )
+        self._session.mount(server, _Adapter(self.credentials.server_name))
+
+    def close(self) -> None:
+        self._session.close()
+
+    def get(self, kind: Kind[T], namespace: str, name: str) -> T | None:
+        try:
+            response = self._call("GET", kind.path(namespace, name))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        with self._translating_errors():
+            found: T = json_decoder(kind.type)(response.content)
+        return found
+
+    def pages(self, kind: Kind[Any], namespace: str = "", **query: str | int) -> Iterator[Page]:
+        """One consistent snapshot, page by page."""
+        query = {"limit": PAGE_SIZE, **query}
+        while True:
+            response = self._call("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
+            with self._translating_errors():
+                page: _List = json_decoder(_List)(response.content)
+            items = [obj for raw in page.items or () if (obj := _decode(kind, raw))]
+            yield Page(items, page.metadata.resource_version)
+            if not page.metadata.continue_:
+                return
+            query.pop("resourceVersion", None)
+            query["continue"] = page.metadata.continue_
+
+    def list(self, kind: Kind[T], namespace: str = "", **query: str | int) -> list[T]:
+        return [obj for page in self.pages(kind, namespace, **query) for obj in page.items]
+
+    @contextmanager
+    def watch(
+        self, kind: Kind[T], version: str, seconds: int, **query: str
+    ) -> Iterator[Iterator[tuple[str, T]]]:
+        """Open a stream of (type, object), which the server ends after `seconds`.
+
+        A connection that died silently looks like a quiet one, until that end fails to come.
+        """
+        options = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+            **query,
+        }
+        with self._send("GET", kind.path(), options, timeout=seconds + 3, stream=True) as response:
+            yield self._events(kind, response)
+
+    def patch(self, path: str, patch: Mapping[str, Any]) -> None:
+        self._call("PATCH", path, body=patch, content_type="application/merge-patch+json")
+
+    def create(self, path: str, body: Mapping[str, Any]) -> None:
+        self._call("POST", path, body=body)
+
+    def _events(self, kind: Kind[T], response: requests.Response) -> Iterator[tuple[str, T]]:
+        with self._translating_errors():
+            for line in filter(None, response.iter_lines(chunk_size=1 << 16)):
+                event: _WatchEvent = json_decoder(_WatchEvent)(line)
+                if event.type == "ERROR":
+                    status: _Status = json_decoder(_Status)(event.object)
+                    raise ApiError(status.code, status.message)
+                if event.type == "BOOKMARK":  # its spec is all nulls
+                    yield event.type, json_decoder(Object)(event.object)
+                elif obj := _decode(kind, event.object):
+                    yield event.type, obj
+
+    def _call(self, *args: Any, **options: Any) -> requests.Response:
+        with self._calls:  # or a burst of binds would open a connection each
+            return self._send(*args, **options)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        *,
+        body: Mapping[str, Any] | None = None,
+        content_type: str = "application/json",
+        timeout: float = _READ_TIMEOUT,
+        stream: bool = False,
+    ) -> requests.Response:
+        for attempt in range(1, _MAX_ATTEMPTS + 1):
+            credentials = self.credentials
+            with self._translating_errors():
+                response = self._session.request(
+                    method,
+                    credentials.server + path,
+                    params=query,
+                    data=None if body is None else msgspec.json.encode(body),
+                    headers={
+                        "Authorization": credentials.authorization() or "",
+                        "Content-Type": content_type,
+                    },
+                    verify=credentials.verify,
+                    cert=credentials.client_certificate,
+                    timeout=(_CONNECT_TIMEOUT, timeout),
+                    stream=stream,
+                    allow_redirects=False,
+                )
+                if response.status_code < 300:
+                    return response
+                error = _error_of(response)
+                if error.status == 401 and attempt == 1:
+                    self._reload(credentials)
+                elif error.status == 429 and attempt < _MAX_ATTEMPTS:
+                    delay = response.headers.get("Retry-After", "")
+                    time.sleep(min(int(delay), 10) if delay.isdecimal() else 1)
+                else:
+                    break
+        raise error
+
+    def _reload(self, turned_down: Credentials) -> None:
+        with self._reloading:
+            if self.credentials is turned_down:
+                self.credentials = self._load()
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except CredentialsError as error:
+            raise ApiError(401, str(error)) from None
+        except msgspec.DecodeError as error:
+            raise ApiError(None, f"unreadable answer from the API server: {error}") from None
+        except OSError as error:
+            cause: BaseException = error
+            while deeper := cause.__cause__ or cause.__context__:
+                cause = deeper
+            if isinstance(cause, TimeoutError):
+                self._session.close()  # the idle connections took the same dead route
+            raise ApiError(None, f"cannot reach {self.credentials.server}: {cause}") from None
+
+
+def _error_of(response: requests.Response) -> ApiError:
+    message = response.text  # a 429 comes as plain text
+    with suppress(msgspec.DecodeError):
+        message = json_decoder(_Status)(response.content).message
+    return ApiError(response.status_code, message or f"HTTP {response.status_code}")
+
+
+def _decode(kind: Kind[T], raw: Raw) -> T | None:
+    """One tenant's unreadable object must not blind the view to all the others."""
+    try:
+        obj: T = json_decoder(kind.type)(raw)
+    except msgspec.ValidationError as error:
+        log.warning("skipped an unreadable object", kind=kind.name, error=str(error))
+        return None
+    return obj

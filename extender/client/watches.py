@@ -1,0 +1,46 @@
+"""The informers of all kinds together, and how far the view that they fill can be trusted."""
+
+import gc
+
+from extender import log
+from extender.client.api import Api
+from extender.client.informer import Informer
+from extender.cluster.view import Cluster
+from extender.objects.kinds import VIEW_KINDS
+from extender.settings import Settings
+
+
+class Watches:
+    def __init__(self, api: Api, cluster: Cluster, settings: Settings) -> None:
+        self._cluster = cluster
+        self._stale_after = settings.stale_after
+        self.has_synced = False
+        self.informers = [
+            Informer(api, cluster, kind, settings.watch_timeout, self._on_up) for kind in VIEW_KINDS
+        ]
+
+    @property
+    def is_current(self) -> bool:
+        """Whether every watch is open. Verdicts can bear a short gap, but writes wait for this."""
+        return self.has_synced and all(i.down_since is None for i in self.informers)
+
+    def why_unready(self) -> str | None:
+        if self.is_current:
+            return None
+        worst = max(self.informers, key=lambda informer: informer.downtime)
+        problem = f"{worst.kind.plural}: {worst.problem}"
+        if not self.has_synced:
+            return f"the cluster view has not synced yet ({problem})"
+        if worst.downtime > self._stale_after:
+            return f"the cluster view is stale, cut off for over {self._stale_after:g}s ({problem})"
+        return None
+
+    def _on_up(self) -> None:
+        with self._cluster.lock:
+            if not self.has_synced and all(i.down_since is None for i in self.informers):
+                self._cluster.ledger.start()
+                self._cluster.warm()
+                gc.freeze()  # or each full collection would walk the indexes and stall a call
+                self.has_synced = True
+                sizes = {kind.plural: len(held) for kind, held in self._cluster.by_kind.items()}
+                log.info("synced", **sizes)
