@@ -1,0 +1,1 @@
+"""The four verbs of the extender protocol, and wake-ups."""

@@ -1,0 +1,128 @@
+"""Filter, prioritize, preempt and bind, free of HTTP."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from extender import log, metrics
+from extender.client.api import Api, ApiError
+from extender.cluster.topology import Topology
+from extender.cluster.view import Cluster
+from extender.objects.meta import Labels, key_of
+from extender.objects.pod import Pod
+from extender.rules.evaluate import evaluate
+from extender.rules.model import Undecided, Verdict, Victims
+from extender.rules.scoring import score
+from extender.scheduling.bind import BindRequest
+from extender.scheduling.live import Live
+from extender.scheduling.refused import RefusedPods
+from extender.scheduling.reservation import BindError
+from extender.scheduling.shortlist import Shortlist, nodes_to_find
+from extender.settings import Settings
+
+
+@dataclass(frozen=True)
+class Candidates:
+    names: list[str]
+    labels: Mapping[str, Labels] | None = None  # if the request brought whole nodes
+
+
+class Extender:
+    """With no `api` the view is a fixed one, and nothing is ever written.
+
+    Each verb raises `Undecided` while the view cannot be trusted.
+    """
+
+    def __init__(self, cluster: Cluster, settings: Settings, api: Api | None = None) -> None:
+        self.cluster = cluster
+        self.settings = settings
+        self.refused = RefusedPods(cluster, settings.preemption_hold)
+        self.live = Live(cluster, self.refused, api, settings) if api else None
+        self._shortlist = Shortlist()
+
+    def why_unready(self) -> str | None:
+        return self.live.why_unready() if self.live else None
+
+    def why_unhealthy(self) -> str | None:
+        return self.live.why_unhealthy() if self.live else None
+
+    def filter(
+        self, pod: Pod, candidates: Candidates, shortlist: bool = False
+    ) -> tuple[list[str], dict[str, str]]:
+        """The nodes that pass, and a reason for each other one.
+
+        A shortlist leaves out what the scheduler would throw away: nodes beyond those that it
+        would have scored, and all reasons if any node passes.
+        """
+        names = candidates.names
+        with self._deciding():
+            topology = self._topology_of(candidates)
+
+            def judge(batch: Sequence[str]) -> Verdict:
+                return evaluate(self.cluster, pod, set(batch), topology=topology)
+
+            if shortlist:
+                wanted = nodes_to_find(max(len(names), len(self.cluster.nodes)))
+                passed, verdicts = self._shortlist.find(names, wanted, judge)
+            else:
+                verdicts = [judge(names)]
+                passed = list(filter(verdicts[0].fits.__contains__, names))
+            if passed:
+                self.refused.forget(pod.key)
+            elif names:
+                self.refused.remember(pod, verdicts, names)
+
+        refusals = [] if shortlist and passed else [r for v in verdicts for r in v.refusals]
+        reasons: dict[str, str] = {}
+        for reason, nodes in refusals:
+            reasons.update(dict.fromkeys(nodes, reason.text))
+        causes = sorted({reason.cause for reason, _ in refusals})
+        for cause in causes:
+            metrics.REFUSALS.labels(cause).inc()
+        log.info("filter", pod=pod.key, nodes=len(names), passed=len(passed), causes=causes)
+        return passed, reasons
+
+    def prioritize(self, pod: Pod, candidates: Candidates) -> dict[str, int]:
+        """Scores from 0 to 10. A node that is left out scores 0."""
+        with self._deciding():
+            topology = self._topology_of(candidates)
+            verdict = evaluate(self.cluster, pod, set(candidates.names), topology=topology)
+            scores = score(verdict, pack=self.settings.scoring == "pack")
+        log.debug("prioritize", pod=pod.key, nodes=len(candidates.names), scored=len(scores))
+        return scores
+
+    def preempt(self, pod: Pod, nodes: set[str], victims: Victims) -> Set[str]:
+        """The candidates on which evicting the victims would let the pod have its volumes."""
+        with self._deciding():
+            is_held = self.refused.holds_off_preemption(pod)
+            kept = set() if is_held else evaluate(self.cluster, pod, nodes, victims=victims).fits
+        log.info("preempt", pod=pod.key, nodes=len(nodes), kept=len(kept), held=is_held)
+        return kept
+
+    def bind(self, request: BindRequest) -> str:
+        """Returns why the pod was not bound, or nothing if it was."""
+        outcome, message = "bound", ""
+        try:
+            if self.live is None:
+                raise BindError("denied", "bind needs a live cluster, not --state or --demo")
+            if problem := self.why_unready():
+                raise BindError("unavailable", problem)
+            self.live.binder.bind(request)
+        except BindError as error:
+            outcome, message = error.outcome, str(error)
+        except ApiError as error:
+            outcome, message = "failed", str(error)
+        metrics.BINDS.labels(outcome).inc()
+        pod = key_of(request.namespace, request.name)
+        log.info("bind", pod=pod, node=request.node, outcome=outcome, error=message)
+        return message
+
+    @contextmanager
+    def _deciding(self) -> Iterator[None]:
+        if problem := self.why_unready():
+            raise Undecided(problem)
+        with self.cluster.lock:
+            yield
+
+    def _topology_of(self, candidates: Candidates) -> Topology | None:
+        return None if candidates.labels is None else self.cluster.topology_of(candidates.labels)

@@ -1,0 +1,69 @@
+"""All that runs only against a live cluster: the watches, bind and wake-ups, and their threads."""
+
+import threading
+from collections.abc import Callable
+
+from extender import log
+from extender.client.api import Api
+from extender.client.watches import Watches
+from extender.cluster.view import Cluster
+from extender.scheduling.bind import Binder
+from extender.scheduling.refused import RefusedPods
+from extender.scheduling.wakeups import Waker
+from extender.settings import Settings
+
+Task = Callable[[threading.Event], None]  # runs until the event is set
+
+_TICK_SECONDS = 0.5
+
+
+class Live:
+    def __init__(
+        self, cluster: Cluster, refused: RefusedPods, api: Api, settings: Settings
+    ) -> None:
+        self._cluster = cluster
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self.api = api
+        self.watches = Watches(api, cluster, settings)
+        self.binder = Binder(cluster, api, self.watches, settings, self._stopping)
+        self._waker = Waker(cluster, refused, api, self.watches, settings)
+
+    def start(self) -> None:
+        for informer in self.watches.informers:
+            self.run(f"watch of {informer.kind.plural}", informer.run)
+        self.run("wake-ups", self._waker.run)
+        self.run("expiry", self._expire)
+
+    def run(self, name: str, task: Task) -> None:
+        """Start a task whose death makes the process unhealthy."""
+
+        def logged() -> None:
+            try:
+                task(self._stopping)
+            except Exception:
+                log.exception("thread died", thread=name)
+
+        thread = threading.Thread(target=logged, name=name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.binder.waiting.wake_all()
+
+    def why_unhealthy(self) -> str | None:
+        dead = [thread.name for thread in self._threads if not thread.is_alive()]
+        return f"thread died: {', '.join(dead)}" if dead and not self._stopping.is_set() else None
+
+    def why_unready(self) -> str | None:
+        if self._stopping.is_set():
+            return "the extender is stopping"
+        return self.why_unhealthy() or self.watches.why_unready()
+
+    def _expire(self, stopping: threading.Event) -> None:
+        while not stopping.wait(_TICK_SECONDS):
+            with self._cluster.lock:
+                self.binder.resolve_doubts()
+                if self.watches.is_current:  # or the report that it waits for may just be unseen
+                    self._cluster.ledger.expire()

@@ -1,0 +1,176 @@
+"""The pods that filter turned away, and which of them have a different answer now.
+
+Callers hold the cluster's lock.
+"""
+
+import math
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from extender import metrics
+from extender.cluster.index import SetIndex
+from extender.cluster.view import Cluster
+from extender.objects.pod import Pod
+from extender.rules.evaluate import evaluate
+from extender.rules.model import Verdict
+from extender.rules.reasons import Cause, Reason
+from extender.scheduling.hints import Topic, class_topic, hints_from, topics_of
+
+MAX_PODS = 10_000
+# The scheduler asks about a waiting pod at least every five minutes.
+_FORGET_AFTER = 900
+# Preempt follows filter within one scheduling attempt.
+_SAME_ATTEMPT = 5
+
+
+@dataclass(eq=False, slots=True)
+class _Entry:
+    pod: Pod
+    refused_at: float = 0
+    pod_reason: Reason | None = None
+    # A digest of the nodes that storage allowed but the scheduler did not offer.
+    allowed: int | None = None
+    topics: set[Topic] = field(default_factory=set)
+    transient_since: float | None = None
+
+
+class RefusedPods:
+    def __init__(self, cluster: Cluster, preemption_hold: float) -> None:
+        self._cluster = cluster
+        self._preemption_hold = preemption_hold
+        self._entries: dict[str, _Entry] = {}  # the least recently refused first
+        self._by_topic: SetIndex[Topic, str] = SetIndex()
+        self._changes: dict[Topic, set[str] | None] = {}
+        self._alarms: dict[str, float] = {}
+        cluster.listeners.append(self._follow)
+        cluster.ledger.on_release = lambda name, nodes: self._note(class_topic(name), nodes)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def remember(self, pod: Pod, verdicts: Sequence[Verdict], offered: Sequence[str]) -> None:
+        """Call it under the lock that the verdicts were made under, so that no change is missed."""
+        causes = {reason.cause for verdict in verdicts for reason, _ in verdict.refusals}
+        entry = self._renew(pod)
+        if not any(cause.is_transient for cause in causes):
+            entry.transient_since = None
+        elif entry.transient_since is None:
+            entry.transient_since = entry.refused_at
+        elsewhere = evaluate(self._cluster, pod, self._cluster.nodes.keys() - offered)
+        self._record(entry, elsewhere, causes)
+
+    def adopt(self, pod: Pod) -> None:
+        """Take on a pod that an earlier process may have refused: any fitting node is news."""
+        if pod.key not in self._entries:
+            self._subscribe(self._renew(pod), set(Cause))
+            self._note(("claim", pod.claim_keys()[0]), None)
+
+    def forget(self, key: str) -> None:
+        if entry := self._entries.pop(key, None):
+            self._alarms.pop(key, None)
+            for topic in entry.topics:
+                self._by_topic.discard(topic, key)
+
+    def holds_off_preemption(self, pod: Pod) -> bool:
+        """Whether a node was just refused for something that is about to clear. Bounded."""
+        entry, now = self._entries.get(pod.key), self._cluster.clock.monotonic()
+        if entry is None or entry.transient_since is None or now - entry.refused_at > _SAME_ATTEMPT:
+            return False
+        ends = entry.transient_since + self._preemption_hold
+        if now < ends:
+            self.set_alarm(pod, ends - now)
+        return now < ends
+
+    def set_alarm(self, pod: Pod, seconds: float) -> None:
+        """Wake a remembered pod after a while, whether or not anything changes."""
+        if pod.key in self._entries:
+            self._alarms[pod.key] = self._cluster.clock.monotonic() + seconds
+
+    def take_alarms(self) -> list[Pod]:
+        now = self._cluster.clock.monotonic()
+        due = [key for key, at in self._alarms.items() if at <= now]
+        for key in due:
+            del self._alarms[key]
+        return [self._entries[key].pod for key in due]
+
+    def take_hints(self) -> dict[str, list[set[str] | None]]:
+        """The pods to judge again, each with the sets of nodes that changed; None for all."""
+        changes, self._changes = self._changes, {}
+        hinted: dict[str, list[set[str] | None]] = {}
+        for topic, nodes in changes.items():
+            for key in self._by_topic.of(topic):
+                hinted.setdefault(key, []).append(nodes)
+        return hinted
+
+    def reconsider(self, key: str, changes: list[set[str] | None]) -> Pod | None:
+        """The pod, if it is worth another attempt."""
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        metrics.WAKEUP_EVALUATIONS.inc()
+        cluster, pod = self._cluster, entry.pod
+        if None not in changes:
+            verdict = evaluate(cluster, pod, set().union(*filter(None, changes)))
+            if not verdict.fits and verdict.pod_reason == entry.pod_reason:
+                self._subscribe(entry, _causes(verdict), keep=True)
+                return None
+        before = entry.pod_reason, entry.allowed
+        verdict = evaluate(cluster, pod, cluster.topology.nodes.names)
+        self._record(entry, verdict, set())
+        is_news = entry.pod_reason != before[0] or (verdict.fits and entry.allowed != before[1])
+        return pod if is_news else None
+
+    def drop_abandoned(self) -> None:
+        """A pod that was deleted before its last filter call arrived leaves no event to follow."""
+        oldest = self._cluster.clock.monotonic() - _FORGET_AFTER
+        while self._oldest_refusal() < oldest:
+            self.forget(next(iter(self._entries)))
+
+    def _oldest_refusal(self) -> float:
+        return next((entry.refused_at for entry in self._entries.values()), math.inf)
+
+    def _renew(self, pod: Pod) -> _Entry:
+        if (known := self._entries.get(pod.key)) and known.pod.uid != pod.uid:
+            self.forget(pod.key)
+        entry = self._entries.pop(pod.key, _Entry(pod))
+        self._entries[pod.key] = entry
+        entry.refused_at = self._cluster.clock.monotonic()
+        if len(self._entries) > MAX_PODS:
+            self.forget(next(iter(self._entries)))
+        return entry
+
+    def _record(self, entry: _Entry, verdict: Verdict, more_causes: set[Cause]) -> None:
+        entry.pod_reason = verdict.pod_reason
+        entry.allowed = hash(frozenset(verdict.fits))
+        self._subscribe(entry, _causes(verdict) | more_causes)
+
+    def _subscribe(self, entry: _Entry, causes: set[Cause], keep: bool = False) -> None:
+        topics = topics_of(self._cluster, entry.pod, causes) | (entry.topics if keep else set())
+        for topic in entry.topics - topics:
+            self._by_topic.discard(topic, entry.pod.key)
+        for topic in topics - entry.topics:
+            self._by_topic.add(topic, entry.pod.key)
+        entry.topics = topics
+
+    def _follow(self, old: Any, new: Any) -> None:
+        if not self._entries:
+            return
+        if isinstance(pod := new or old, Pod):
+            entry = self._entries.get(pod.key)
+            if entry and entry.pod.uid == pod.uid and (new is None or pod.spec.node_name):
+                self.forget(pod.key)
+        for topic, nodes in hints_from(self._cluster, old, new):
+            self._note(topic, nodes)
+
+    def _note(self, topic: Topic, nodes: Set[str] | None) -> None:
+        if topic not in self._by_topic:
+            return
+        if nodes is None:
+            self._changes[topic] = None
+        elif nodes and (noted := self._changes.setdefault(topic, set())) is not None:
+            noted |= nodes
+
+
+def _causes(verdict: Verdict) -> set[Cause]:
+    return {reason.cause for reason, _ in verdict.refusals}

@@ -1,0 +1,134 @@
+"""What one bind takes from the view, and what it has to write and then see.
+
+As in the stock scheduler's assume cache, a reservation puts each object into the view as it will
+be once written. Every index, and the ledger, then counts it with no further ado, and the watch
+replaces it with the truth. Callers hold the cluster's lock.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from extender.cluster.view import Cluster
+from extender.objects import kinds
+from extender.objects.meta import BOUND_BY_CONTROLLER, SELECTED_NODE, Object
+from extender.objects.pod import Pod
+from extender.objects.volumes import ObjectReference, PersistentVolume, PersistentVolumeClaim
+from extender.rules.evaluate import evaluate
+from extender.rules.static_volumes import StaticMatcher
+
+
+class BindError(Exception):
+    """The scheduler is told the message, and tries the pod again."""
+
+    def __init__(self, outcome: str, message: str) -> None:
+        super().__init__(message)
+        self.outcome = outcome  # one of a fixed few, for metrics
+
+
+def volumes_failed(message: str) -> BindError:
+    return BindError("failed", f"binding volumes: {message}")
+
+
+@dataclass
+class Write:
+    """A merge patch that applies only to the version of the object that it was planned on."""
+
+    original: Object
+    assumed: Object
+    path: str
+    patch: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.patch["metadata"]["resourceVersion"] = self.original.metadata.resource_version
+
+
+class Reservation:
+    def __init__(self, cluster: Cluster, pod: Pod, node: str) -> None:
+        """Plan for the node. Raises BindError if the pod does not fit there any more."""
+        self._cluster = cluster
+        self.pod = pod
+        self.node = node
+        verdict = evaluate(cluster, pod, {node})
+        for reason, _ in verdict.refusals:
+            raise BindError("refused", f'node "{node}" no longer fits: {reason.text}')
+        matches = StaticMatcher(verdict.volumes).match(node)
+        self.claims = [claim for claim, _ in verdict.volumes.delayed]
+        self._volume_of = {claim: name for claim, (_, name) in matches.items()}
+        # What another pod's bind has written, or is about to, is joined and not written again.
+        self.writes = [
+            _pre_bind(volume, claim)
+            for claim, name in self._volume_of.items()
+            if not _is_pre_bound(volume := cluster.volumes[name], claim)
+        ] + [
+            _select_node(claim, node)
+            for claim in self.claims
+            if claim not in matches and claim.selected_node is None
+        ]
+
+    def take(self) -> None:
+        self.placement = self._cluster.placements.assume(self.pod, self.node)
+        for write in self.writes:
+            self._cluster.put(write.assumed)
+
+    def pending_claims(self) -> list[PersistentVolumeClaim]:
+        """The claims that are not bound yet. Raises BindError if waiting has become pointless."""
+        if self.node not in self._cluster.nodes:
+            raise volumes_failed(f'failed to get node "{self.node}": it no longer exists')
+        pending = [claim for claim in self.claims if not self._is_bound(claim)]
+        if not pending and self.claims:
+            for reason, _ in evaluate(self._cluster, self.pod, {self.node}).refusals:
+                raise volumes_failed(f'the volumes do not suit node "{self.node}": {reason.text}')
+        return pending
+
+    def _is_bound(self, planned: PersistentVolumeClaim) -> bool:
+        claim = self._cluster.claims.get(planned.key)
+        if claim is None or claim.uid != planned.uid or claim.is_deleting:
+            step = "binding" if planned in self._volume_of else "provisioning pvc"
+            raise volumes_failed(f'failed to check {step}: claim "{planned.name}" was deleted')
+        if claim.is_bound:
+            return claim.status.phase == "Lost" or claim.spec.volume_name in self._cluster.volumes
+        if name := self._volume_of.get(planned):
+            volume = self._cluster.volumes.get(name)
+            if volume is None:
+                raise volumes_failed(f'failed to check binding: volume "{name}" was deleted')
+            if not _is_pre_bound(volume, claim):
+                raise volumes_failed(f'ClaimRef got reset for pv "{name}"')
+        elif claim.selected_node != self.node:  # how a provisioner asks for another node
+            raise volumes_failed(f'provisioning failed for PVC "{claim.name}"')
+        return False
+
+
+def _is_pre_bound(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    return volume.spec.claim_ref is not None and volume.spec.claim_ref.uid == claim.uid
+
+
+def _pre_bind(volume: PersistentVolume, claim: PersistentVolumeClaim) -> Write:
+    ref = ObjectReference(kinds.CLAIMS.name, claim.namespace, claim.name, claim.uid)
+    claim_ref = {
+        "apiVersion": kinds.CLAIMS.api_version,
+        "kind": ref.kind,
+        "namespace": ref.namespace,
+        "name": ref.name,
+        "uid": ref.uid,
+        "resourceVersion": claim.metadata.resource_version,
+    }
+    # The annotation lets the controller undo the binding, which it must not do to a user's own.
+    metadata = {} if volume.spec.claim_ref else {"annotations": {BOUND_BY_CONTROLLER: "yes"}}
+    return Write(
+        volume,
+        replace(volume, spec=replace(volume.spec, claim_ref=ref)),
+        kinds.VOLUMES.path(name=volume.name),
+        {"metadata": metadata, "spec": {"claimRef": claim_ref}},
+    )
+
+
+def _select_node(claim: PersistentVolumeClaim, node: str) -> Write:
+    annotations = replace(claim.metadata.annotations, selected_node=node)
+    return Write(
+        claim,
+        replace(claim, metadata=replace(claim.metadata, annotations=annotations)),
+        kinds.CLAIMS.path(claim.namespace, claim.name),
+        {"metadata": {"annotations": {SELECTED_NODE: node}}},
+    )

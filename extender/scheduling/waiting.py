@@ -1,0 +1,70 @@
+"""The binds that are being held, each woken only by changes to its own pod, claims and node."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from extender.cluster.index import SetIndex
+from extender.cluster.view import Cluster
+from extender.objects.node import Node
+from extender.objects.pod import Pod
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+_Key = tuple[type, str]
+
+
+class WaitingBinds:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._since: dict[threading.Event, float] = {}
+        self._by_key: SetIndex[_Key, threading.Event] = SetIndex()
+        cluster.listeners.append(self._follow)
+
+    def __len__(self) -> int:
+        return len(self._since)
+
+    def oldest_age(self) -> float:
+        with self._cluster.lock:
+            return next((time.monotonic() - since for since in self._since.values()), 0)
+
+    @contextmanager
+    def watching(self, pod: Pod, node: str) -> Iterator[threading.Event]:
+        changed = threading.Event()
+        keys: list[_Key] = [(Pod, pod.key), (Node, node)]
+        keys += [(PersistentVolumeClaim, key) for key in pod.claim_keys()]
+        with self._cluster.lock:
+            self._since[changed] = time.monotonic()
+            for key in keys:
+                self._by_key.add(key, changed)
+        try:
+            yield changed
+        finally:
+            with self._cluster.lock:
+                del self._since[changed]
+                for key in keys:
+                    self._by_key.discard(key, changed)
+
+    def wake_all(self) -> None:
+        with self._cluster.lock:
+            for changed in self._since:
+                changed.set()
+
+    def _follow(self, old: Any, new: Any) -> None:
+        if self._since:
+            for key in _keys_of(old, new):
+                for changed in self._by_key.of(key):
+                    changed.set()
+
+
+def _keys_of(old: Any, new: Any) -> list[_Key]:
+    match changed := new or old:
+        case Pod() | PersistentVolumeClaim():
+            return [(type(changed), changed.key)]
+        case Node() if new is None:
+            return [(Node, changed.key)]
+        case PersistentVolume():
+            refs = (volume.spec.claim_ref for volume in (old, new) if volume)
+            return [(PersistentVolumeClaim, ref.key) for ref in refs if ref]
+    return []

@@ -1,0 +1,89 @@
+"""Make the scheduler try a refused pod again, by touching an annotation on it.
+
+The scheduler retries on almost any event that it sees. But its event can come before ours, a
+released charge is no event, and it does not watch VolumeAttachments.
+"""
+
+import threading
+from datetime import UTC, datetime
+
+from extender import log, metrics
+from extender.client.api import Api, ApiError
+from extender.client.watches import Watches
+from extender.cluster.view import Cluster
+from extender.objects import kinds
+from extender.objects.meta import RETRY
+from extender.objects.pod import Pod
+from extender.scheduling.refused import RefusedPods
+from extender.settings import Settings
+
+_DEBOUNCE_SECONDS = 0.2
+_RETRY_SECONDS = 2
+
+
+class Waker:
+    def __init__(
+        self, cluster: Cluster, refused: RefusedPods, api: Api, watches: Watches, settings: Settings
+    ) -> None:
+        self._cluster = cluster
+        self._refused = refused
+        self._api = api
+        self._watches = watches
+        self._scheduler_names = settings.scheduler_names
+
+    def run(self, stopping: threading.Event) -> None:
+        while not self._watches.has_synced:
+            if stopping.wait(_DEBOUNCE_SECONDS):
+                return
+        self._adopt_waiting_pods()
+        while not stopping.wait(_DEBOUNCE_SECONDS):
+            self._wake_due_pods()
+
+    def _adopt_waiting_pods(self) -> None:
+        with self._cluster.lock:
+            for pod in self._cluster.pods.values():
+                if (
+                    not pod.spec.node_name
+                    and pod.spec.scheduler_name in self._scheduler_names
+                    and pod.claim_names()
+                    and (scheduled := pod.condition("PodScheduled"))
+                    and scheduled.reason == "Unschedulable"
+                ):
+                    self._refused.adopt(pod)
+
+    def _wake_due_pods(self) -> None:
+        with self._cluster.lock:
+            self._refused.drop_abandoned()
+            alarms, hints = self._refused.take_alarms(), self._refused.take_hints()
+        for pod in alarms:
+            self._wake(pod)
+        # Each pod is judged just before its write: the one before it may have taken the room.
+        for key, changes in hints.items():
+            with self._cluster.lock:
+                hopeful = self._refused.reconsider(key, changes)
+            if hopeful:
+                self._wake(hopeful)
+
+    def _wake(self, pod: Pod) -> None:
+        """Through `status`, since the scheduler's own role may patch that but not the pod."""
+        stamp = datetime.now(UTC).isoformat(timespec="milliseconds")
+        with self._cluster.lock:
+            known = self._cluster.pods.get(pod.key)
+        # A request can name any pod, so only one that the watch shows waiting is written to.
+        if not known or known.uid != pod.uid:
+            with self._cluster.lock:
+                self._refused.set_alarm(pod, _RETRY_SECONDS / 4)
+            return
+        if known.spec.node_name:
+            return
+        try:
+            patch = {"metadata": {"uid": pod.uid, "annotations": {RETRY: stamp}}}
+            self._api.patch(f"{kinds.PODS.path(pod.namespace, pod.name)}/status", patch)
+        except ApiError as error:
+            log.warning("could not wake", pod=pod.key, error=str(error))
+            if error.status == 429 or not error.is_refusal:
+                with self._cluster.lock:
+                    self._refused.set_alarm(pod, _RETRY_SECONDS)
+        else:
+            metrics.WAKEUPS.inc()
+            log.info("woke", pod=pod.key)
