@@ -1,0 +1,10 @@
+# The extender's settings, each at its default. docs/settings.md describes them.
+schedulerNames: [volume-scheduler]
+scoring: spread
+bindTimeoutSeconds: 600
+maxWaitingBinds: 2000
+chargeExpirySeconds: 120
+preemptionHoldSeconds: 30
+watchTimeoutSeconds: 20
+staleAfterSeconds: 30
+logLevel: info

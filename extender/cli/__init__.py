@@ -1,0 +1,11 @@
+"""The `volume-extender` command."""
+
+import click
+
+from extender.cli.serve import serve
+
+
+@click.group(commands=[serve], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="volume-extender")
+def main() -> None:
+    """A storage-aware kube-scheduler extender."""

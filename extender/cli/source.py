@@ -1,0 +1,53 @@
+"""The options that say where the cluster is, which every command shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from extender.client.api import Api
+from extender.client.credentials import CredentialsError, load_credentials
+from extender.client.state import DEMO, State, StateError, load_state
+
+
+class Failure(click.ClickException):
+    """One line on standard error, and exit status 2."""
+
+    exit_code = 2
+
+
+@dataclass(frozen=True)
+class Source:
+    kubeconfig: Path | None
+    context: str | None
+    state: Path | None
+
+    def open(self) -> State | Api:
+        try:
+            if self.state:
+                return load_state(self.state)
+            return Api(partial(load_credentials, self.kubeconfig, self.context))
+        except (StateError, CredentialsError) as error:
+            raise Failure(str(error)) from error
+
+
+def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options, and hands them to the command as `source`."""
+    path = click.Path(path_type=Path)
+
+    @click.option("--kubeconfig", type=path, help="Default: as kubectl would, else in-cluster.")
+    @click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
+    @click.option("--state", type=path, help="Read a file or folder of YAML or JSON instead.")
+    @click.option("--demo", is_flag=True, help="Read the small built-in cluster instead.")
+    @wraps(command)
+    def with_source(
+        kubeconfig: Path | None, context: str | None, state: Path | None, demo: bool, **options: Any
+    ) -> None:
+        if sum(map(bool, (kubeconfig or context, state, demo))) > 1:
+            raise click.UsageError("give only one of --kubeconfig/--context, --state and --demo")
+        command(source=Source(kubeconfig, context, DEMO if demo else state), **options)
+
+    return with_source

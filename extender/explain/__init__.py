@@ -1,0 +1,1 @@
+"""Findings and next steps for a pod or a workload."""

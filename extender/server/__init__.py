@@ -1,0 +1,1 @@
+"""HTTP: the Flask app, the wire format, gunicorn and the probes."""

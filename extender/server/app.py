@@ -1,0 +1,151 @@
+"""The Flask app. Each verb reads as: decode, decide, encode."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial, wraps
+
+import msgspec
+from flask import Blueprint, Flask, Response, request
+from marshmallow import ValidationError
+from werkzeug.exceptions import (
+    BadRequest,
+    Forbidden,
+    HTTPException,
+    RequestEntityTooLarge,
+    ServiceUnavailable,
+    UnsupportedMediaType,
+)
+
+from extender import metrics
+from extender.rules.model import Undecided
+from extender.scheduling.bind import BindRequest
+from extender.scheduling.extender import Extender
+from extender.server import wire
+from extender.server.probes import probes
+from extender.settings import name_faults
+
+_LARGE_BODY_BYTES = 4 * wire.MIB
+_LARGE_BODY_WAIT_SECONDS = 5
+
+
+def create_app(extender: Extender, *, is_loopback: bool) -> Flask:
+    app = create_probe_app(extender)
+    app.register_blueprint(_verbs(extender, is_loopback))
+    return app
+
+
+def create_probe_app(extender: Extender) -> Flask:
+    app = Flask("extender", static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES
+    app.register_blueprint(probes(extender))
+    app.register_error_handler(HTTPException, _as_json_error)
+    return app
+
+
+def _verbs(extender: Extender, is_loopback: bool) -> Blueprint:
+    routes = Blueprint("verbs", __name__)
+    verb = partial(_verb, routes, threading.Lock())
+
+    @verb("filter")
+    def filter_(body: bytes) -> object:
+        pod, candidates = wire.EXTENDER_ARGS.read_pod_and_candidates(body)
+        shortlist = request.args.get("shortlist") == "true"
+        try:
+            return wire.filter_result(candidates, *extender.filter(pod, candidates, shortlist))
+        except Undecided as error:  # with any status but 200 the scheduler would drop the text
+            metrics.REQUEST_ERRORS.labels("filter").inc()
+            return wire.filter_result(None, [], {}, str(error))
+
+    @verb("prioritize")
+    def prioritize(body: bytes) -> object:
+        pod, candidates = wire.EXTENDER_ARGS.read_pod_and_candidates(body)
+        scores = extender.prioritize(pod, candidates)
+        return [wire.HostPriority(name, scores.get(name, 0)) for name in candidates.names]
+
+    @verb("preempt")
+    def preempt(body: bytes) -> object:
+        pod, victims = wire.PREEMPTION_ARGS.read_pod_and_candidates(body)
+        kept = extender.preempt(pod, set(victims), lambda n: [p.uid for p in victims[n].pods])
+        return {"NodeNameToMetaVictims": {n: v for n, v in victims.items() if n in kept}}
+
+    @verb("bind", is_held=True)
+    def bind(body: bytes) -> object:
+        # Bind acts with the scheduler's rights, and the scheduler has no credential to show.
+        if not is_loopback:
+            raise Forbidden("bind is served only on a loopback --listen address")
+        # A web page can post a form to localhost without asking, but not JSON.
+        if request.mimetype != "application/json":
+            raise UnsupportedMediaType("Content-Type: bind accepts only application/json")
+        has_hung_up = partial(_has_hung_up, request.environ.get("gunicorn.socket"))
+        args = wire.BINDING_ARGS.read(body)
+        return {"Error": extender.bind(BindRequest(**args, has_hung_up=has_hung_up))}
+
+    return routes
+
+
+Handler = Callable[[bytes], object]
+
+
+def _verb(
+    routes: Blueprint, large_body: threading.Lock, name: str, is_held: bool = False
+) -> Callable[[Handler], None]:
+    """Route a POST to a handler, with what all verbs share: limits, errors and metrics."""
+    seconds, errors = metrics.REQUEST_SECONDS.labels(name), metrics.REQUEST_ERRORS.labels(name)
+
+    def register(handler: Handler) -> None:
+        @routes.post(f"/{name}")
+        @wraps(handler)
+        def view() -> Response:
+            started = time.perf_counter()
+            metrics.LAST_CALL.set_to_current_time()
+            try:
+                with errors.count_exceptions(), _body(large_body, is_held) as body:
+                    return _json(handler(body))
+            except ValidationError as error:
+                raise BadRequest(name_faults(error)) from error
+            except Undecided as error:
+                raise ServiceUnavailable(str(error)) from error
+            finally:
+                seconds.observe(time.perf_counter() - started)
+
+    return register
+
+
+@contextmanager
+def _body(large_body: threading.Lock, is_held: bool) -> Iterator[bytes]:
+    """Large requests take turns, which caps the memory that they can claim together."""
+    length = request.content_length
+    if is_held:  # it must not keep a turn for minutes, so it has to be small
+        request.max_content_length = wire.MAX_BIND_BYTES
+    if is_held or (length is not None and not _LARGE_BODY_BYTES < length <= wire.MAX_BODY_BYTES):
+        yield request.get_data(cache=False)  # refuses a declared length beyond the limit
+        return
+    if not large_body.acquire(timeout=_LARGE_BODY_WAIT_SECONDS):
+        raise ServiceUnavailable("busy with another large request")
+    try:
+        body = request.get_data(cache=False)
+        if len(body) >= wire.MAX_BODY_BYTES:  # a chunked body is cut off there, not refused
+            raise RequestEntityTooLarge
+        yield body
+    finally:
+        large_body.release()
+
+
+def _has_hung_up(connection: socket.socket | None) -> bool:
+    try:
+        return bool(connection and not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT))
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, content_type="application/json")
+
+
+def _as_json_error(error: HTTPException) -> Response:
+    if isinstance(error, RequestEntityTooLarge):
+        return _json({"Error": f"body: The limit is {request.max_content_length} bytes."}, 413)
+    return _json({"Error": error.description}, error.code or 500)

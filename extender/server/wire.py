@@ -1,0 +1,237 @@
+"""The extender protocol's messages.
+
+marshmallow checks each envelope. The fields in it stay raw JSON until msgspec decodes them, so
+that nothing slow runs once for each node.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from marshmallow import EXCLUDE, Schema, ValidationError, fields, validates_schema
+from marshmallow.validate import Length, Regexp
+from msgspec import Raw
+
+from extender.objects.decoding import convert, json_decoder
+from extender.objects.meta import Labels
+from extender.objects.pod import Pod
+from extender.scheduling.extender import Candidates
+
+MIB = 1 << 20
+MAX_BODY_BYTES = 256 * MIB
+MAX_POD_BYTES = 4 * MIB
+MAX_BIND_BYTES = 16_384
+MAX_NODES = 50_000
+# Memory grows with the number of values, not of bytes, and commas bound that number.
+MAX_COMMAS = 5_000_000
+
+_KEYS = (
+    "Pod Nodes NodeNames NodeNameToVictims NodeNameToMetaVictims PodName PodNamespace PodUID Node"
+)
+_SPELLINGS = {key.lower(): key for key in (*_KEYS.split(), "items")}
+
+
+class _Key(str):
+    """A key in the protocol's spelling. All unknown keys fold into one, and so take no memory."""
+
+
+_envelope = msgspec.json.Decoder(
+    dict[_Key, Raw], dec_hook=lambda _, key: _Key(_SPELLINGS.get(key.lower(), ""))
+)
+
+
+class _NodeMeta(msgspec.Struct, gc=False):
+    name: str
+    labels: Labels | None = None
+
+
+class _WholeNode(msgspec.Struct, gc=False):
+    metadata: _NodeMeta
+
+
+class MetaPod(msgspec.Struct, gc=False):
+    uid: str = msgspec.field(name="UID")
+
+
+class MetaVictims(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    pods: list[MetaPod] = msgspec.field(name="Pods", default_factory=list)
+    violations: int = msgspec.field(name="NumPDBViolations", default=0)
+
+
+class _PodMeta(msgspec.Struct, gc=False):
+    uid: str
+
+
+class _WholePod(msgspec.Struct, gc=False):
+    metadata: _PodMeta
+
+
+class _WholeVictims(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    pods: list[_WholePod] = msgspec.field(name="Pods", default_factory=list)
+    violations: int = msgspec.field(name="NumPDBViolations", default=0)
+
+
+class HostPriority(msgspec.Struct, gc=False, rename="pascal"):
+    host: str
+    score: int
+
+
+def _present(raw: bytes | Raw) -> dict[str, Raw]:
+    """The known keys of a JSON object that are not null."""
+    pairs = _envelope.decode(raw).items()
+    return {str(key): value for key, value in pairs if len(value) != 4 or bytes(value) != b"null"}
+
+
+def _decode_any_case(raw: Raw, type_: Any) -> Any:
+    try:
+        return json_decoder(type_)(raw)
+    except msgspec.ValidationError:
+        if len(raw) > MAX_POD_BYTES:
+            raise
+        return convert(msgspec.json.decode(raw), type_)
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_NODES:
+        raise ValidationError(f"More than {MAX_NODES} nodes.")
+
+
+class _Json(fields.Field[Any]):
+    """A field that arrives as raw JSON."""
+
+    def decode(self, raw: Raw) -> Any:
+        return json_decoder(str)(raw)
+
+    def _deserialize(self, value: Raw, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self.decode(value)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise ValidationError(str(error)[:200]) from error
+
+
+class _PodField(_Json):
+    def decode(self, raw: Raw) -> Pod:
+        if len(raw) > MAX_POD_BYTES:
+            raise ValidationError(f"Larger than {MAX_POD_BYTES // MIB} MiB.")
+        pod = convert(msgspec.json.decode(raw), Pod)
+        pod.metadata.namespace = pod.namespace or "default"
+        return pod
+
+
+class _NamesField(_Json):
+    def decode(self, raw: Raw) -> Candidates:
+        _check_count(bytes(raw).count(b",") + 1)
+        return Candidates(json_decoder(list[str])(raw))
+
+
+@dataclass(frozen=True)
+class WholeNodes(Candidates):
+    items: list[Raw] | None = None  # to be echoed untouched, since the scheduler scores the echo
+
+
+class _NodesField(_Json):
+    def decode(self, raw: Raw) -> WholeNodes:
+        items: list[Raw] = json_decoder(list[Raw])(_present(raw).get("items", b"[]"))
+        _check_count(len(items))
+        nodes: list[_NodeMeta] = []
+        try:
+            nodes.extend(_decode_any_case(item, _WholeNode).metadata for item in items)
+        except msgspec.ValidationError as error:
+            raise ValidationError(f"items[{len(nodes)}]: {error}") from error
+        labels = {node.name: node.labels or {} for node in nodes}
+        return WholeNodes([node.name for node in nodes], labels, items)
+
+
+class _MetaVictimsField(_Json):
+    def decode(self, raw: Raw) -> dict[str, MetaVictims]:
+        victims: dict[str, MetaVictims] = _decode_any_case(raw, dict[str, MetaVictims])
+        _check_count(len(victims))
+        return victims
+
+
+class _WholeVictimsField(_Json):
+    def decode(self, raw: Raw) -> dict[str, MetaVictims]:
+        victims: dict[str, _WholeVictims] = _decode_any_case(raw, dict[str, _WholeVictims])
+        _check_count(len(victims))
+        return {
+            node: MetaVictims([MetaPod(pod.metadata.uid) for pod in whole.pods], whole.violations)
+            for node, whole in victims.items()
+        }
+
+
+class _Args(Schema):
+    class Meta:
+        unknown = EXCLUDE
+
+    def read(self, body: bytes) -> dict[str, Any]:
+        """Raises ValidationError, which names the field."""
+        try:
+            if len(body) > MAX_COMMAS and body.count(b",") > MAX_COMMAS:
+                raise ValidationError({"body": [f"More than {MAX_COMMAS} values."]})
+            if (encoding := json.detect_encoding(body)) != "utf-8":
+                body = body.decode(encoding).encode()
+            args: dict[str, Any] = self.load(_present(body))
+        except RecursionError:
+            raise ValidationError({"body": ["Nested too deeply."]}) from None
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise ValidationError({"body": [str(error)[:200]]}) from error
+        return args
+
+
+class _PodArgs(_Args):
+    """A pod, and its candidates in either of two forms."""
+
+    pod = _PodField(data_key="Pod", required=True)
+
+    @validates_schema
+    def _has_one_form(self, args: dict[str, Any], **_: Any) -> None:
+        if "by_name" not in args and "whole" not in args:
+            by_name, whole = (str(self.fields[name].data_key) for name in ("by_name", "whole"))
+            raise ValidationError(f"Either {by_name} or {whole} is required.", by_name)
+
+    def read_pod_and_candidates(self, body: bytes) -> tuple[Pod, Any]:
+        args = self.read(body)
+        return args["pod"], args["by_name"] if "by_name" in args else args["whole"]
+
+
+class _ExtenderArgs(_PodArgs):
+    by_name = _NamesField(data_key="NodeNames")
+    whole = _NodesField(data_key="Nodes")
+
+
+class _PreemptionArgs(_PodArgs):
+    by_name = _MetaVictimsField(data_key="NodeNameToMetaVictims")
+    whole = _WholeVictimsField(data_key="NodeNameToVictims")
+
+
+_OBJECT_NAME = Regexp(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\Z", error="Not a Kubernetes name.")
+
+
+class _BindingArgs(_Args):
+    name = _Json(data_key="PodName", required=True, validate=_OBJECT_NAME)
+    namespace = _Json(data_key="PodNamespace", required=True, validate=_OBJECT_NAME)
+    uid = _Json(data_key="PodUID", required=True, validate=Length(1, 128))
+    node = _Json(data_key="Node", required=True, validate=_OBJECT_NAME)
+
+
+EXTENDER_ARGS = _ExtenderArgs()
+PREEMPTION_ARGS = _PreemptionArgs()
+BINDING_ARGS = _BindingArgs()
+
+
+def filter_result(
+    asked: Candidates | None, passed: list[str], reasons: dict[str, str], error: str = ""
+) -> dict[str, Any]:
+    """In the form that was asked. A refusal in `FailedNodes` would invite preemption."""
+    nodes = None
+    if isinstance(asked, WholeNodes):
+        by_name = dict(zip(asked.names, asked.items or (), strict=True))
+        nodes = {"metadata": {}, "items": [by_name[name] for name in passed]}
+    return {
+        "Nodes": nodes,
+        "NodeNames": None if nodes or error else passed,
+        "FailedNodes": {},
+        "FailedAndUnresolvableNodes": reasons,
+        "Error": error,
+    }
