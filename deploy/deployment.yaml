@@ -1,0 +1,123 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: volume-scheduler
+  namespace: volume-scheduler
+  labels:
+    app.kubernetes.io/name: volume-scheduler
+spec:
+  replicas: 2
+  strategy:
+    # With no surge, a rollout needs no third node.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: volume-scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: volume-scheduler
+    spec:
+      serviceAccountName: volume-scheduler
+      priorityClassName: volume-scheduler
+      terminationGracePeriodSeconds: 30
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: volume-scheduler
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        # A native sidecar: it starts before the scheduler, and stops after it.
+        - name: extender
+          image: volume-extender
+          restartPolicy: Always
+          args:
+            - serve
+            - --config=/etc/volume-scheduler/settings.yaml
+            - --listen=127.0.0.1:8888
+            - --probe-listen=[$(POD_IP)]:8889
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: metrics, containerPort: 8889}
+          # The kubelet starts the scheduler only once this has passed.
+          startupProbe:
+            httpGet: {path: /readyz, port: 8889}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8889}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8889}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 3
+          # Sized for the largest cluster in docs/performance.md. A CPU limit would slow every pod.
+          resources:
+            requests: {cpu: 250m, memory: 400Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/volume-scheduler, readOnly: true}
+      containers:
+        - name: kube-scheduler
+          image: registry.k8s.io/kube-scheduler
+          command:
+            - kube-scheduler
+            - --config=/etc/volume-scheduler/scheduler.yaml
+            - --pod-max-in-unschedulable-pods-duration=30s
+          # The extender's readiness, on purpose. A scheduler keeps its lease while only its
+          # extender is broken; stopping it hands the lease to the other replica.
+          livenessProbe:
+            httpGet: {path: /readyz, port: 8889}
+            periodSeconds: 5
+            timeoutSeconds: 3
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/volume-scheduler, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: volume-scheduler}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: volume-scheduler
+  namespace: volume-scheduler
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: volume-scheduler
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: volume-scheduler
+value: 1000000000
+description: The highest that a user may set, so that no pod evicts the scheduler that places it.

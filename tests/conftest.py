@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.harness import binaries
+from tests.harness.plane import ControlPlane
+from tests.harness.stage import Stage
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_binaries():
+    try:
+        return binaries.directory()
+    except binaries.Unavailable as error:
+        return (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture(scope="session")
+def plane(real_binaries, tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as started:
+        yield started
+
+
+@pytest.fixture
+def stage(plane):
+    """An empty cluster on the real control plane."""
+    with Stage(plane) as started:
+        yield started
+    plane.wipe()

@@ -1,0 +1,165 @@
+"""A real control plane on loopback: etcd, kube-apiserver and kube-controller-manager."""
+
+import json
+import secrets
+import subprocess
+from functools import cached_property
+from pathlib import Path
+
+from tests.harness import binaries
+from tests.harness.api import Client, path_of
+from tests.harness.process import Process, answers_ok, free_port
+
+ROOT = Path(__file__).parents[2]
+VOLUME_CONTROLLERS = "persistentvolume-binder,ephemeral-volume,pvc-protection,pv-protection"
+
+_WIPED = [
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "Pod",
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "VolumeAttachment",
+    "CSIStorageCapacity",
+    "CSINode",
+    "CSIDriver",
+    "StorageClass",
+    "Node",
+    "Event",
+]
+
+
+class ControlPlane:
+    """With `controllers=None` nothing changes the objects that a test writes."""
+
+    def __init__(self, directory, controllers=VOLUME_CONTROLLERS, resync="2s"):
+        self.directory = directory
+        self.bin = binaries.directory()
+        self.port = free_port()
+        self.ca = directory / "certs" / "apiserver.crt"
+        self.admin_token = secrets.token_hex(16)
+        self.api = Client(f"https://127.0.0.1:{self.port}", self.admin_token, self.ca)
+        self._controllers = controllers
+        self._resync = resync
+        self._processes = []
+
+    def __enter__(self):
+        try:
+            self._start_apiserver(self._start_etcd())
+            if self._controllers:
+                self._start_controllers()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.api.session.close()
+        for process in reversed(self._processes):
+            process.stop()
+
+    def kubeconfig(self, token=None, *, server=None, namespace="default", **user):
+        """A new file. The user is the admin, unless a token or other credentials are given."""
+        cluster = {"server": server or self.api.url, "certificate-authority": str(self.ca)}
+        context = {"cluster": "test", "user": "test", "namespace": namespace}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": user or {"token": token or self.admin_token}}],
+            "contexts": [{"name": "test", "context": context}],
+        }
+        path = self.directory / f"kubeconfig-{secrets.token_hex(4)}"
+        path.write_text(json.dumps(config))
+        return path
+
+    def kubectl(self, *arguments):
+        options = [f"--kubeconfig={self.kubeconfig()}", f"--cache-dir={self.directory / 'kubectl'}"]
+        done = subprocess.run(
+            [self.bin / "kubectl", *options, *arguments], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    def token_of(self, account, namespace, **spec):
+        path = path_of("ServiceAccount", account, namespace) + "/token"
+        return self.api.call("POST", path, {"spec": {"expirationSeconds": 86400, **spec}})[
+            "status"
+        ]["token"]
+
+    @cached_property
+    def scheduler_token(self):
+        """That of the shipped service account, so that every test proves the shipped rights."""
+        self.kubectl("apply", "-k", ROOT / "deploy")
+        return self.token_of("volume-scheduler", "volume-scheduler")
+
+    def wipe(self):
+        for kind in _WIPED:
+            self.api.delete_all(kind)
+
+    def restart_apiserver(self):
+        self.apiserver.stop()
+        self.apiserver.start()
+        self._wait_for_apiserver()
+
+    def _run(self, name, *flags):
+        process = Process([self.bin / name, *flags], self.directory / f"{name}.log")
+        self._processes.append(process)
+        return process
+
+    def _start_etcd(self):
+        client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self._run(
+            "etcd",
+            f"--data-dir={self.directory / 'etcd'}",
+            "--unsafe-no-fsync",
+            f"--quota-backend-bytes={8 << 30}",
+            f"--listen-client-urls={client}",
+            f"--advertise-client-urls={client}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+        )
+        return client
+
+    def _start_apiserver(self, etcd):
+        tokens = self.directory / "tokens.csv"
+        tokens.write_text(f"{self.admin_token},admin,admin,system:masters\n")
+        # The server writes this key before it reads it, so it can sign tokens as well.
+        key = self.ca.with_suffix(".key")
+        self.apiserver = self._run(
+            "kube-apiserver",
+            f"--etcd-servers={etcd}",
+            f"--cert-dir={self.ca.parent}",
+            f"--secure-port={self.port}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--delete-collection-workers=8",
+        )
+        self._wait_for_apiserver()
+
+    def _wait_for_apiserver(self):
+        self.apiserver.wait_until(lambda: answers_ok(self.api.session, f"{self.api.url}/readyz"))
+        self.apiserver.wait_until(lambda: self.api.get("Namespace", "default"))
+
+    def _start_controllers(self):
+        self._run(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig()}",
+            f"--controllers={self._controllers}",
+            f"--pvclaimbinder-sync-period={self._resync}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=2000",
+            "--kube-api-burst=2000",
+        )

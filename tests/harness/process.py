@@ -1,0 +1,93 @@
+"""Child processes, ports, and waiting on conditions."""
+
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import requests
+
+# Below the range from which the kernel picks ports for outgoing connections.
+_ports = itertools.cycle(range(12000, 32000))
+for _ in range(os.getpid() * 613 % 20000):
+    next(_ports)
+
+
+def free_port():
+    for port in _ports:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("unreachable")
+
+
+def wait_for(condition, what, timeout=30, interval=0.05):
+    """The condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(
+                f"after {timeout}s, still waiting for {what() if callable(what) else what}"
+            )
+        time.sleep(interval)
+    return value
+
+
+def local_session():
+    session = requests.Session()
+    session.trust_env = False
+    return session
+
+
+def answers_ok(session, url, timeout=2):
+    try:
+        return session.get(url, timeout=timeout).status_code == 200
+    except OSError:
+        return False
+
+
+def metric(text, name):
+    """The sum of the samples of a Prometheus page that begin with `name`."""
+    samples = (line.rpartition(" ") for line in text.splitlines())
+    return sum(
+        float(value) for key, _, value in samples if key == name or key.startswith(name + "{")
+    )
+
+
+class Process:
+    def __init__(self, command, log, **options):
+        self.command = [str(part) for part in command]
+        self.log = log
+        self._options = options
+        self.start()
+
+    def start(self):
+        with self.log.open("ab") as output:
+            self.child = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                **self._options,
+            )
+
+    @property
+    def is_running(self):
+        return self.child.poll() is None
+
+    def wait_until(self, condition, timeout=90):
+        def met():
+            assert self.is_running, f"{self.command[0]} exited:\n{self.tail()}"
+            return condition()
+
+        return wait_for(met, lambda: f"{self.command[0]}:\n{self.tail()}", timeout)
+
+    def tail(self):
+        return self.log.read_text(errors="replace")[-3000:]
+
+    def stop(self, how=signal.SIGKILL):
+        self.child.send_signal(how)
+        return self.child.wait(timeout=30)

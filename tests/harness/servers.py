@@ -1,0 +1,123 @@
+"""The extender and kube-scheduler, as the processes that users run."""
+
+import json
+import secrets
+import signal
+import sys
+import warnings
+
+import yaml
+
+from tests.harness.plane import ROOT
+from tests.harness.process import Process, answers_ok, free_port, local_session, metric
+
+SHIPPED_URL = "http://127.0.0.1:8888"
+
+
+class Server(Process):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.session.close()
+        self.stop()
+
+    def wait_ready(self, timeout=90):
+        try:
+            self.wait_until(self.is_ready, timeout)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+
+class ExtenderProcess(Server):
+    def __init__(self, directory, *source, settings=None, command=None, **options):
+        self.session = local_session()
+        self.port, self.probe_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.probe_url = f"http://127.0.0.1:{self.probe_port}"
+        config = directory / f"settings-{self.port}.yaml"
+        config.write_text(json.dumps(settings or {}))
+        flags = [
+            f"--config={config}",
+            f"--listen=127.0.0.1:{self.port}",
+            f"--probe-listen=127.0.0.1:{self.probe_port}",
+        ]
+        command = [*(command or [sys.executable, "-m", "extender"]), "serve", *source, *flags]
+        super().__init__(
+            command, directory / f"extender-{self.port}.log", **{"cwd": ROOT} | options
+        )
+
+    def is_ready(self):
+        return answers_ok(self.session, f"{self.url}/readyz")
+
+    def post(self, verb, body, timeout=60):
+        return self.session.post(f"{self.url}/{verb}", json=body, timeout=timeout)
+
+    def filter(self, pod, names):
+        return self.post("filter", {"Pod": pod, "NodeNames": names}).json()
+
+    def bind(self, pod, node, timeout=60):
+        """The error, which is empty on success."""
+        meta = pod["metadata"]
+        ids = {"PodName": meta["name"], "PodNamespace": meta["namespace"], "PodUID": meta["uid"]}
+        return self.post("bind", {**ids, "Node": node}, timeout).json()["Error"]
+
+    def metric(self, name):
+        page = self.session.get(f"{self.url}/metrics", timeout=10).text
+        return metric(page, f"volume_extender_{name}")
+
+    def logged(self, message):
+        lines = self.log.read_text().split("\n")[:-1]
+        return [entry for entry in map(json.loads, lines) if entry["msg"] == message]
+
+    def terminate(self):
+        return self.stop(signal.SIGTERM)
+
+
+def shipped_config(name, extender_url):
+    text = (ROOT / "config" / name).read_text()
+    return yaml.safe_load(text.replace(SHIPPED_URL, extender_url))
+
+
+def stock_config(**more):
+    """The stock scheduler, under the profile name that the tests' pods ask for."""
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [{"schedulerName": "volume-scheduler"}],
+        **more,
+    }
+
+
+class SchedulerProcess(Server):
+    """Of the configuration, only the kubeconfig and leader election are changed."""
+
+    def __init__(self, plane, config, *flags, token=None, elect=False):
+        self.session = local_session()
+        self.session.verify = False  # its certificate exists only in its memory
+        port = free_port()
+        self.url = f"https://127.0.0.1:{port}"
+        kubeconfig = str(plane.kubeconfig(token or plane.scheduler_token))
+        config = {**config, "clientConnection": {"kubeconfig": kubeconfig}}
+        config["leaderElection"] = {**config.get("leaderElection", {}), "leaderElect": elect}
+        path = plane.directory / f"scheduler-{secrets.token_hex(4)}.yaml"
+        path.write_text(json.dumps(config))
+        command = [
+            plane.bin / "kube-scheduler",
+            f"--config={path}",
+            "--bind-address=127.0.0.1",
+            f"--secure-port={port}",
+            "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics",
+            *flags,
+        ]
+        super().__init__(command, path.with_suffix(".log"))
+
+    def is_ready(self):
+        with warnings.catch_warnings(action="ignore"):
+            return answers_ok(self.session, f"{self.url}/readyz")
+
+    def metrics(self):
+        with warnings.catch_warnings(action="ignore"):
+            return self.session.get(f"{self.url}/metrics", timeout=30).text

@@ -1,0 +1,128 @@
+"""One test's cluster: what it starts, and how it reads the outcome."""
+
+from contextlib import ExitStack
+
+import yaml
+
+from tests.harness import manifests as m
+from tests.harness.driver import Driver
+from tests.harness.plane import ROOT
+from tests.harness.process import wait_for
+from tests.harness.proxy import FaultProxy
+from tests.harness.servers import ExtenderProcess, SchedulerProcess, shipped_config, stock_config
+
+
+def shipped_pod_spec():
+    deployment = next(yaml.safe_load_all((ROOT / "deploy/deployment.yaml").read_text()))
+    return deployment["spec"]["template"]["spec"]
+
+
+def shipped_flags():
+    command = shipped_pod_spec()["containers"][0]["command"]
+    return [flag for flag in command[1:] if not flag.startswith("--config")]
+
+
+def _check_log(extender):
+    log = extender.log.read_text()
+    assert "Traceback" not in log and "unreadable object" not in log, extender.tail()
+
+
+class Stage(ExitStack):
+    def __init__(self, plane):
+        super().__init__()
+        self.plane = plane
+        self.api = plane.api
+
+    def create(self, *objects):
+        """A claim that is given as bound is left for the controller to bind; see `settle`."""
+        objects = list(m.flatten(objects))
+        for obj in objects:
+            obj["metadata"].get("annotations", {}).pop("pv.kubernetes.io/bind-completed", None)
+        return self.api.create(objects)
+
+    def start(self, config="scheduler.yaml", *, flags=None, **options):
+        """The extender, and a scheduler on a shipped configuration."""
+        extender = self.start_extender(**options)
+        self.start_scheduler(extender, config, flags=flags)
+        return extender
+
+    def start_extender(self, *, proxy=None, kubeconfig=None, wait=True, command=None, **settings):
+        kubeconfig = kubeconfig or self.plane.kubeconfig(
+            self.plane.scheduler_token, server=proxy and proxy.url
+        )
+        source = f"--kubeconfig={kubeconfig}"
+        extender = ExtenderProcess(self.plane.directory, source, settings=settings, command=command)
+        self.extender = self.enter_context(extender)
+        self.callback(_check_log, extender)
+        return extender.wait_ready() if wait else extender
+
+    def start_scheduler(self, extender, config="scheduler.yaml", *, flags=None, **options):
+        flags = shipped_flags() if flags is None else flags
+        return self.run_scheduler(shipped_config(config, extender.url), *flags, **options)
+
+    def start_stock(self, **config):
+        return self.run_scheduler(stock_config(**config))
+
+    def run_scheduler(self, config, *flags, **options):
+        self.scheduler = self.enter_context(SchedulerProcess(self.plane, config, *flags, **options))
+        return self.scheduler.wait_ready()
+
+    def start_proxy(self):
+        return self.enter_context(FaultProxy(self.plane))
+
+    def start_driver(self, disks, **options):
+        """Nodes with disks of these sizes in GiB, the class `fast`, and its driver."""
+        self.api.create_many(m.tracked_class(allowVolumeExpansion=True), map(m.node, disks))
+        sizes = {node: size * m.GI for node, size in disks.items()}
+        return self.enter_context(Driver(self.api, sizes, **options))
+
+    def node_of(self, name):
+        return self.api.get("Pod", name)["spec"].get("nodeName")
+
+    def message_of(self, name):
+        conditions = self.api.get("Pod", name)["status"].get("conditions", [])
+        return next((c.get("message", "") for c in conditions if c["type"] == "PodScheduled"), "")
+
+    def annotation(self, kind, name, key):
+        return self.api.get(kind, name)["metadata"].get("annotations", {}).get(key)
+
+    def placements(self):
+        pods = self.api.list("Pod")
+        return {p["metadata"]["name"]: n for p in pods if (n := p["spec"].get("nodeName"))}
+
+    def placed(self, name, timeout=30):
+        """The pod's node, once it has one."""
+        return wait_for(lambda: self.node_of(name), lambda: self.message_of(name), timeout)
+
+    def all_placed(self, count, timeout=90):
+        def enough():
+            return len(placements := self.placements()) >= count and placements
+
+        return wait_for(enough, lambda: f"{count} pods, not {len(self.placements())}", timeout, 0.1)
+
+    def refused(self, name, words, timeout=30):
+        """The pod's PodScheduled message, once it holds the words."""
+
+        def told():
+            assert not self.node_of(name), f"{name} was placed"
+            return words in (message := self.message_of(name)) and message
+
+        return wait_for(told, lambda: f"{words!r} in {self.message_of(name)!r}", timeout)
+
+    def selected(self, claim):
+        def selected():
+            return self.annotation("PersistentVolumeClaim", claim, m.SELECTED_NODE)
+
+        return wait_for(selected, f"a node to be selected for {claim}")
+
+    def settle(self):
+        """Wait until each volume has its phase, and each claim that names a volume is bound."""
+
+        def settled():
+            claims = [
+                c for c in self.api.list("PersistentVolumeClaim") if "volumeName" in c["spec"]
+            ]
+            objects = self.api.list("PersistentVolume") + claims
+            return all(obj["status"]["phase"] != "Pending" for obj in objects)
+
+        wait_for(settled, "the volumes to settle")
