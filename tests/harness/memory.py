@@ -1,0 +1,66 @@
+"""The view and the verbs in this process, filled from manifests, on a clock that a test moves."""
+
+from extender.cluster.clock import Clock
+from extender.cluster.view import Cluster
+from extender.objects.decoding import convert
+from extender.objects.kinds import VIEW_KINDS
+from extender.scheduling.extender import Candidates, Extender
+from extender.settings import Settings
+from tests.harness import manifests as m
+
+KINDS = {kind.name: kind for kind in VIEW_KINDS}
+_EPOCH = 1_800_000_000
+
+
+class ManualClock(Clock):
+    def __init__(self):
+        self.now = 0
+
+    def monotonic(self):
+        return self.now
+
+    def wall(self):
+        return _EPOCH + self.now
+
+
+def decode(manifest):
+    return convert(manifest, KINDS[manifest["kind"]].type)
+
+
+def cluster_of(*objects, known=VIEW_KINDS, clock=None):
+    return Cluster.of(map(decode, m.flatten(objects)), known, clock=clock or ManualClock())
+
+
+class Scenario:
+    """An extender on a view that the test changes, as the watches would."""
+
+    def __init__(self, *objects, known=VIEW_KINDS, clock=None, **settings):
+        self.cluster = cluster_of(objects, known=known, clock=clock)
+        self.extender = Extender(self.cluster, Settings(**settings))
+
+    def put(self, *objects):
+        for obj in m.flatten(objects):
+            self.cluster.put(decode(obj))
+
+    def delete(self, *objects):
+        for obj in m.flatten(objects):
+            self.cluster.delete(KINDS[obj["kind"]], decode(obj).key)
+
+    def wait(self, seconds):
+        self.cluster.clock.now += seconds
+        self.cluster.ledger.expire()
+
+    def filter(self, pod, names=None, **options):
+        """The nodes that pass, and the reasons for the others."""
+        return self.extender.filter(decode(pod), self._candidates(names), **options)
+
+    def fits(self, pod):
+        return self.filter(pod)[0]
+
+    def scores(self, pod, names=None):
+        candidates = self._candidates(names or self.fits(pod))
+        scores = self.extender.prioritize(decode(pod), candidates)
+        return {name: scores.get(name, 0) for name in candidates.names}
+
+    def _candidates(self, names):
+        return Candidates(sorted(self.cluster.nodes) if names is None else names)
