@@ -17,6 +17,7 @@ from extender.client.credentials import Credentials, CredentialsError
 from extender.objects.decoding import json_decoder
 from extender.objects.kinds import Kind
 from extender.objects.meta import Object, Struct
+from extender.objects.nesting import prune
 
 T = TypeVar("T", bound=Object)
 
@@ -102,7 +103,7 @@ class Api:
                 return None
             raise
         with self._translating_errors():
-            found: T = json_decoder(kind.type)(response.content)
+            found: T = _read(kind.type, response.content)
         return found
 
     def pages(self, kind: Kind[Any], namespace: str = "", **query: str | int) -> Iterator[Page]:
@@ -111,7 +112,7 @@ class Api:
         while True:
             response = self._call("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
             with self._translating_errors():
-                page: _List = json_decoder(_List)(response.content)
+                page: _List = _read(_List, response.content)
             items = [obj for raw in page.items or () if (obj := _decode(kind, raw))]
             yield Page(items, page.metadata.resource_version)
             if not page.metadata.continue_:
@@ -149,7 +150,7 @@ class Api:
     def _events(self, kind: Kind[T], response: requests.Response) -> Iterator[tuple[str, T]]:
         with self._translating_errors():
             for line in filter(None, response.iter_lines(chunk_size=1 << 16)):
-                event: _WatchEvent = json_decoder(_WatchEvent)(line)
+                event: _WatchEvent = _read(_WatchEvent, line)
                 if event.type == "ERROR":
                     status: _Status = json_decoder(_Status)(event.object)
                     raise ApiError(status.code, status.message)
@@ -232,10 +233,17 @@ def _error_of(response: requests.Response) -> ApiError:
     return ApiError(response.status_code, message or f"HTTP {response.status_code}")
 
 
+def _read(type_: type, document: bytes | Raw) -> Any:
+    try:
+        return json_decoder(type_)(document)
+    except RecursionError:  # any tenant may store `managedFields` that nest 10,000 levels deep
+        return json_decoder(type_)(prune(bytes(document)))
+
+
 def _decode(kind: Kind[T], raw: Raw) -> T | None:
     """One tenant's unreadable object must not blind the view to all the others."""
     try:
-        obj: T = json_decoder(kind.type)(raw)
+        obj: T = _read(kind.type, raw)
     except msgspec.ValidationError as error:
         log.warning("skipped an unreadable object", kind=kind.name, error=str(error))
         return None

@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import ROUND_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
@@ -9,14 +10,16 @@ Amount = int | Fraction
 
 _BINARY = {suffix: 1024**n for n, suffix in enumerate(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], 1)}
 _DECIMAL = {suffix: 1000**n for n, suffix in enumerate("kMGTPE", 1)}
-_FRACTIONAL = {suffix: Fraction(1, 1000**n) for n, suffix in enumerate("mun", 1)}
-_FACTORS: dict[str, Amount] = {"": 1, **_BINARY, **_DECIMAL, **_FRACTIONAL}
+_FRACTIONAL = {suffix: Decimal(1000) ** -n for n, suffix in enumerate("mun", 1)}
+_FACTORS: dict[str, int | Decimal] = {"": 1, **_BINARY, **_DECIMAL, **_FRACTIONAL}
 
-# The digit counts are bounded so that no input can ask for a huge power or integer.
 _SYNTAX = re.compile(
-    r"([+-]?(?:\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE]?))",
-    re.ASCII,
+    r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[eE]([+-]?\d{1,19})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
 )
+# Kubernetes rounds up to nine places, and counts in 64 bits, whatever the API server has stored.
+_NANO = Decimal("1e-9")
+_LARGEST = Decimal(2**63 - 1)
+_ARITHMETIC = Context(prec=60, rounding=ROUND_UP, Emax=99, Emin=-99, traps=[])
 
 
 class Quantity:
@@ -46,8 +49,9 @@ def parse_quantity(text: str) -> Quantity:
     if match is None:
         raise ValueError(f"{text[:40]!r} is not a quantity such as 10Gi or 500M")
     digits, exponent, suffix = match.groups()
-    number = Fraction(digits) if "." in digits else int(digits)
-    value = number * (Fraction(10) ** int(exponent) if exponent else _FACTORS[suffix])
+    number = _ARITHMETIC.create_decimal(f"{digits}e{exponent or 0}")
+    number = _ARITHMETIC.multiply(number, _FACTORS[suffix or ""])
+    value = Fraction(_ARITHMETIC.quantize(max(-_LARGEST, min(number, _LARGEST)), _NANO))
     return Quantity(text, value.numerator if value.denominator == 1 else value)
 
 
