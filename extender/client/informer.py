@@ -1,5 +1,6 @@
 """Keep one kind of the view current: for ever, list and then watch."""
 
+import math
 import random
 import threading
 import time
@@ -17,6 +18,9 @@ UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 
 _FIRST_DELAY = 0.1
 _LONGEST_DELAY = 4
+# A watch that ends on time is no outage, if the next one opens this soon.
+_RENEWAL_SECONDS = 2
+_LASTING_SECONDS = 0.5
 
 
 class Informer:
@@ -29,29 +33,22 @@ class Informer:
         self._on_up = on_up
         self._query = {"fieldSelector": UNFINISHED_PODS} if kind is kinds.PODS else {}
         self._version: str | None = None
+        self._delay = 0.0
         self.kind = kind
-        self.down_since: float | None = time.monotonic()  # None while a watch is open
+        self.up_until = time.monotonic()  # infinite while a watch is open
         self.problem = "still being listed"
 
     @property
     def downtime(self) -> float:
-        since = self.down_since
-        return 0 if since is None else time.monotonic() - since
+        return max(0, time.monotonic() - self.up_until)
 
     def run(self, stopping: threading.Event) -> None:
-        delay = _FIRST_DELAY
-        while not stopping.is_set():
-            started = time.monotonic()
+        while not stopping.wait(self._delay * random.uniform(1, 1.5)):
+            self._delay = min(2 * self._delay or _FIRST_DELAY, _LONGEST_DELAY)
             try:
                 self._watch(self._version or self._list())
             except ApiError as error:
                 self._fail(error)
-            # Only a watch that lasted proves the server well.
-            if time.monotonic() - started >= 1 and self.down_since is None:
-                delay = _FIRST_DELAY
-            else:
-                stopping.wait(delay * random.uniform(1, 1.5))
-                delay = min(2 * delay, _LONGEST_DELAY)
 
     def _list(self) -> str:
         """Read the kind aside, then apply the differences one by one as a watch would.
@@ -81,21 +78,31 @@ class Informer:
 
     def _watch(self, version: str) -> None:
         with self._api.watch(self.kind, version, self._seconds, **self._query) as events:
-            if self.down_since is not None:
-                self.down_since = None
-                self._on_up()
-            for change, obj in events:
-                with self._cluster.lock:
-                    if change == "DELETED":
-                        self._cluster.delete(self.kind, obj.key)
-                    elif change != "BOOKMARK":
-                        self._cluster.put(obj)
-                self._version = obj.metadata.resource_version
+            opened, before = time.monotonic(), self.up_until
+            self.up_until = math.inf
+            self._on_up()
+            try:
+                for change, obj in events:
+                    self._apply(change, obj)
+            finally:
+                self.problem = "no new watch has stayed open"
+                if time.monotonic() - opened > _LASTING_SECONDS:
+                    self._delay, self.up_until = 0, time.monotonic() + _RENEWAL_SECONDS
+                else:  # one that ends at once proves nothing, and so ends no outage
+                    self.up_until = before
+
+    def _apply(self, change: str, obj: Object) -> None:
+        with self._cluster.lock:
+            if change == "DELETED":
+                self._cluster.delete(self.kind, obj.key)
+            elif change != "BOOKMARK":
+                self._cluster.put(obj)
+        self._version = obj.metadata.resource_version
 
     def _fail(self, error: ApiError) -> None:
         # The second is what an API server says whose etcd was restored to an earlier state.
         if error.status == 410 or "Too large resource version" in str(error):
             self._version = None
-        self.down_since = self.down_since or time.monotonic()
+        self.up_until = min(self.up_until, time.monotonic())
         self.problem = str(error)
         log.warning("watch is down", kind=self.kind.name, status=error.status, error=str(error))

@@ -1,6 +1,7 @@
 """The informers of all kinds together, and how far the view that they fill can be trusted."""
 
 import gc
+import time
 
 from extender import log
 from extender.client.api import Api
@@ -22,12 +23,12 @@ class Watches:
     @property
     def is_current(self) -> bool:
         """Whether every watch is open. Verdicts can bear a short gap, but writes wait for this."""
-        return self.has_synced and all(i.down_since is None for i in self.informers)
+        return self.has_synced and self._are_all_up()
 
     def why_unready(self) -> str | None:
         if self.is_current:
             return None
-        worst = max(self.informers, key=lambda informer: informer.downtime)
+        worst = min(self.informers, key=lambda informer: informer.up_until)
         problem = f"{worst.kind.plural}: {worst.problem}"
         if not self.has_synced:
             return f"the cluster view has not synced yet ({problem})"
@@ -35,9 +36,12 @@ class Watches:
             return f"the cluster view is stale, cut off for over {self._stale_after:g}s ({problem})"
         return None
 
+    def _are_all_up(self) -> bool:
+        return min(informer.up_until for informer in self.informers) > time.monotonic()
+
     def _on_up(self) -> None:
         with self._cluster.lock:
-            if not self.has_synced and all(i.down_since is None for i in self.informers):
+            if not self.has_synced and self._are_all_up():
                 self._cluster.ledger.start()
                 self._cluster.warm()
                 gc.freeze()  # or each full collection would walk the indexes and stall a call
