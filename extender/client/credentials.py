@@ -1,9 +1,12 @@
 """Find the cluster as kubectl would. The official client serves here, and only as a loader."""
 
+import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +40,14 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
             "give --kubeconfig, --state or --demo"
         )
     config = Configuration()
-    try:
+    config.proxy = None  # it takes HTTPS_PROXY without a look at NO_PROXY
+    source = ", ".join(map(str, found)) or "the service account"
+    with _reading(source):
         namespace = _from_files(config, found, context) if found else _in_cluster(config)
-    except Exception as error:  # the loader lets through whatever a malformed file provokes
-        source = ", ".join(map(str, found)) or "the service account"
-        # Its messages can quote a whole user entry, token and all.
-        cause = re.sub(r"/?\{.*\}", "", " ".join(str(error).split()))
-        raise CredentialsError(f"cannot use {source}: {cause}") from None
 
     def authorization() -> str | None:
-        header: str = config.auth_settings().get("BearerToken", {}).get("value", "").strip()
+        with _reading(source):
+            header: str = config.auth_settings().get("BearerToken", {}).get("value", "").strip()
         if not (header.isascii() and header.isprintable()):
             raise CredentialsError("the token holds characters that no token can have")
         return header or None
@@ -62,6 +63,16 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
     )
 
 
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the loader lets through whatever a malformed file provokes
+        # Its messages can quote a whole user entry, token and all.
+        cause = re.sub(r"/?\{.*\}", "", " ".join(str(error).split()))
+        raise CredentialsError(f"cannot use {source}: {cause}") from None
+
+
 def _from_files(config: Any, paths: list[Path], context: str | None) -> str:
     from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
@@ -71,9 +82,19 @@ def _from_files(config: Any, paths: list[Path], context: str | None) -> str:
     context = context or next(filter(None, current), None)
     loader = KubeConfigLoader(merger.config, active_context=context, config_base_path=None)
     config.host = ""
-    loader.load_and_set(config)
+    complaints = BufferingHandler(capacity=100)  # the loader only logs that an exec plugin failed
+    logging.root.addHandler(complaints)
+    try:
+        loader.load_and_set(config)
+    finally:
+        logging.root.removeHandler(complaints)
     if not config.host:
         raise ValueError("the context's cluster has no server")
+    # It would go on as nobody, which earns a 403 and not the 401 that leads to another try.
+    user = loader._user or ()
+    if ("exec" in user or "tokenFile" in user) and not (config.api_key or config.cert_file):
+        said = [record.getMessage() for record in complaints.buffer if record.name == "root"]
+        raise ValueError(said[-1] if said else "the token file is empty")
     return str(loader.current_context["context"].get("namespace") or "default")
 
 
