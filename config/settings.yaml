@@ -1,5 +1,6 @@
 # The extender's settings, each at its default. docs/settings.md describes them.
 schedulerNames: [volume-scheduler]
+serveBind: true
 scoring: spread
 bindTimeoutSeconds: 600
 maxWaitingBinds: 2000

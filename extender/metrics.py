@@ -1,6 +1,8 @@
 """Prometheus metrics. A label only ever takes values from a fixed set."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 _PREFIX = "volume_extender"
 

@@ -12,6 +12,7 @@ from marshmallow.validate import Length, OneOf, Range
 @dataclass(frozen=True)
 class Settings:
     scheduler_names: tuple[str, ...] = ("volume-scheduler",)
+    serve_bind: bool = True
     scoring: Literal["spread", "pack"] = "spread"
     bind_timeout: float = 600
     max_waiting_binds: int = 2000
@@ -34,6 +35,7 @@ class _SettingsSchema(Schema):
     scheduler_names = fields.List(
         fields.String(validate=Length(1)), data_key="schedulerNames", validate=Length(1)
     )
+    serve_bind = fields.Boolean(data_key="serveBind", truthy={True}, falsy={False})
     scoring = fields.String(validate=OneOf(["spread", "pack"]))
     bind_timeout = _seconds("bindTimeoutSeconds", 1)
     max_waiting_binds = fields.Integer(

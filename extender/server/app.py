@@ -1,10 +1,8 @@
 """The Flask app. Each verb reads as: decode, decide, encode."""
 
 import socket
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial, wraps
 
 import msgspec
@@ -14,7 +12,6 @@ from werkzeug.exceptions import (
     BadRequest,
     Forbidden,
     HTTPException,
-    RequestEntityTooLarge,
     ServiceUnavailable,
     UnsupportedMediaType,
 )
@@ -23,12 +20,9 @@ from extender import metrics
 from extender.rules.model import Undecided
 from extender.scheduling.bind import BindRequest
 from extender.scheduling.extender import Extender
-from extender.server import wire
+from extender.server import limits, wire
 from extender.server.probes import probes
 from extender.settings import name_faults
-
-_LARGE_BODY_BYTES = 4 * wire.MIB
-_LARGE_BODY_WAIT_SECONDS = 5
 
 
 def create_app(extender: Extender, *, is_loopback: bool) -> Flask:
@@ -39,7 +33,6 @@ def create_app(extender: Extender, *, is_loopback: bool) -> Flask:
 
 def create_probe_app(extender: Extender) -> Flask:
     app = Flask("extender", static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES
     app.register_blueprint(probes(extender))
     app.register_error_handler(HTTPException, _as_json_error)
     return app
@@ -47,7 +40,7 @@ def create_probe_app(extender: Extender) -> Flask:
 
 def _verbs(extender: Extender, is_loopback: bool) -> Blueprint:
     routes = Blueprint("verbs", __name__)
-    verb = partial(_verb, routes, threading.Lock())
+    verb = partial(_verb, routes)
 
     @verb("filter")
     def filter_(body: bytes) -> object:
@@ -71,11 +64,13 @@ def _verbs(extender: Extender, is_loopback: bool) -> Blueprint:
         kept = extender.preempt(pod, set(victims), lambda n: [p.uid for p in victims[n].pods])
         return {"NodeNameToMetaVictims": {n: v for n, v in victims.items() if n in kept}}
 
-    @verb("bind", is_held=True)
+    @verb("bind", limits.MAX_BIND_BYTES)  # too small to hold a turn while it waits
     def bind(body: bytes) -> object:
         # Bind acts with the scheduler's rights, and the scheduler has no credential to show.
         if not is_loopback:
             raise Forbidden("bind is served only on a loopback --listen address")
+        if not extender.settings.serve_bind:
+            raise Forbidden("bind is switched off by the setting serveBind")
         # A web page can post a form to localhost without asking, but not JSON.
         if request.mimetype != "application/json":
             raise UnsupportedMediaType("Content-Type: bind accepts only application/json")
@@ -90,7 +85,7 @@ Handler = Callable[[bytes], object]
 
 
 def _verb(
-    routes: Blueprint, large_body: threading.Lock, name: str, is_held: bool = False
+    routes: Blueprint, name: str, max_bytes: int = limits.MAX_BODY_BYTES
 ) -> Callable[[Handler], None]:
     """Route a POST to a handler, with what all verbs share: limits, errors and metrics."""
     seconds, errors = metrics.REQUEST_SECONDS.labels(name), metrics.REQUEST_ERRORS.labels(name)
@@ -102,7 +97,7 @@ def _verb(
             started = time.perf_counter()
             metrics.LAST_CALL.set_to_current_time()
             try:
-                with errors.count_exceptions(), _body(large_body, is_held) as body:
+                with errors.count_exceptions(), limits.body_of(request, max_bytes) as body:
                     return _json(handler(body))
             except ValidationError as error:
                 raise BadRequest(name_faults(error)) from error
@@ -112,26 +107,6 @@ def _verb(
                 seconds.observe(time.perf_counter() - started)
 
     return register
-
-
-@contextmanager
-def _body(large_body: threading.Lock, is_held: bool) -> Iterator[bytes]:
-    """Large requests take turns, which caps the memory that they can claim together."""
-    length = request.content_length
-    if is_held:  # it must not keep a turn for minutes, so it has to be small
-        request.max_content_length = wire.MAX_BIND_BYTES
-    if is_held or (length is not None and not _LARGE_BODY_BYTES < length <= wire.MAX_BODY_BYTES):
-        yield request.get_data(cache=False)  # refuses a declared length beyond the limit
-        return
-    if not large_body.acquire(timeout=_LARGE_BODY_WAIT_SECONDS):
-        raise ServiceUnavailable("busy with another large request")
-    try:
-        body = request.get_data(cache=False)
-        if len(body) >= wire.MAX_BODY_BYTES:  # a chunked body is cut off there, not refused
-            raise RequestEntityTooLarge
-        yield body
-    finally:
-        large_body.release()
 
 
 def _has_hung_up(connection: socket.socket | None) -> bool:
@@ -146,6 +121,6 @@ def _json(value: object, status: int = 200) -> Response:
 
 
 def _as_json_error(error: HTTPException) -> Response:
-    if isinstance(error, RequestEntityTooLarge):
-        return _json({"Error": f"body: The limit is {request.max_content_length} bytes."}, 413)
-    return _json({"Error": error.description}, error.code or 500)
+    response = _json({"Error": error.description}, error.code or 500)
+    response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+    return response

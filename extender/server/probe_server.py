@@ -3,6 +3,7 @@
 It shares no thread with the verbs, so a slow client here cannot stall filter.
 """
 
+import io
 import socket
 import threading
 from contextlib import suppress
@@ -11,12 +12,21 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from flask import Flask
+from werkzeug.wsgi import LimitedStream
 
 MAX_CONNECTIONS = 64
+MAX_REQUEST_BYTES = 16_384
 
 
 class _Handler(WSGIRequestHandler):
     timeout = 5
+    rbufsize = 0
+
+    def setup(self) -> None:
+        super().setup()
+        unbuffered: Any = self.rfile
+        limited: Any = LimitedStream(unbuffered, MAX_REQUEST_BYTES, is_max=True)
+        self.rfile = io.BufferedReader(limited)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Probes come every few seconds, and are no news."""
@@ -49,4 +59,4 @@ class ProbeServer(ThreadingMixIn, WSGIServer):
         super().close_request(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that times out or hangs up is no fault of ours."""
+        """A client that times out, hangs up or says too much is no fault of ours."""

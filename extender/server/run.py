@@ -1,6 +1,7 @@
 """Run the app on gunicorn: one worker, since there is one view and one ledger."""
 
 import ipaddress
+import logging
 import os
 import resource
 import signal
@@ -38,7 +39,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     ) -> None:
         self._build = build
         self._settings = _within_file_limit(settings)
-        self._is_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        self._is_loopback = is_loopback(listener)
         self._listener_fd = listener.detach()
         self._probe_listener = probe_listener
         self._lifeline = os.pipe()
@@ -59,6 +60,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             # For the worker's heartbeat file, where the root file system is read-only.
             "worker_tmp_dir": "/dev/shm" if os.access(Path("/dev/shm"), os.W_OK) else None,
             "logconfig_dict": _log_config(self._settings.log_level),
+            "pre_fork": _refuse_second_worker,
             "post_worker_init": self._on_worker_ready,
         }
         for name, value in options.items():
@@ -67,6 +69,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         # A call should not wait the default 5 ms for a watch thread to give way.
         sys.setswitchinterval(0.0005)
+        logging.captureWarnings(True)
         threading.Thread(target=self._exit_with_arbiter, daemon=True).start()
         self._extender = extender = self._build(self._settings)
         if self._probe_listener:
@@ -91,6 +94,16 @@ class Server(BaseApplication):  # type: ignore[misc]
         os.close(write_end)
         os.read(read_end, 1)
         os._exit(1)
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def _refuse_second_worker(arbiter: Any, worker: Any) -> None:
+    """A crash should show as a restart of the container, and two ledgers must never overlap."""
+    if worker.age > 1:
+        arbiter.halt("the worker ended, or a signal asked for another", 1)
 
 
 def _within_file_limit(settings: Settings) -> Settings:

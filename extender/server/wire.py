@@ -4,7 +4,10 @@ marshmallow checks each envelope. The fields in it stay raw JSON until msgspec d
 that nothing slow runs once for each node.
 """
 
+import itertools
 import json
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,14 +20,7 @@ from extender.objects.decoding import convert, json_decoder
 from extender.objects.meta import Labels
 from extender.objects.pod import Pod
 from extender.scheduling.extender import Candidates
-
-MIB = 1 << 20
-MAX_BODY_BYTES = 256 * MIB
-MAX_POD_BYTES = 4 * MIB
-MAX_BIND_BYTES = 16_384
-MAX_NODES = 50_000
-# Memory grows with the number of values, not of bytes, and commas bound that number.
-MAX_COMMAS = 5_000_000
+from extender.server import limits
 
 _KEYS = (
     "Pod Nodes NodeNames NodeNameToVictims NodeNameToMetaVictims PodName PodNamespace PodUID Node"
@@ -33,9 +29,10 @@ _SPELLINGS = {key.lower(): key for key in (*_KEYS.split(), "items")}
 
 
 class _Key(str):
-    """A key in the protocol's spelling. All unknown keys fold into one, and so take no memory."""
+    """A key of a JSON object that msgspec hands to a hook as it is read."""
 
 
+# Keys take the protocol's spelling. All unknown ones fold into one, and so take no memory.
 _envelope = msgspec.json.Decoder(
     dict[_Key, Raw], dec_hook=lambda _, key: _Key(_SPELLINGS.get(key.lower(), ""))
 )
@@ -43,7 +40,7 @@ _envelope = msgspec.json.Decoder(
 
 class _NodeMeta(msgspec.Struct, gc=False):
     name: str
-    labels: Labels | None = None
+    labels: Labels = msgspec.field(default_factory=dict)
 
 
 class _WholeNode(msgspec.Struct, gc=False):
@@ -54,7 +51,7 @@ class MetaPod(msgspec.Struct, gc=False):
     uid: str = msgspec.field(name="UID")
 
 
-class MetaVictims(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+class MetaVictims(msgspec.Struct, gc=False):
     pods: list[MetaPod] = msgspec.field(name="Pods", default_factory=list)
     violations: int = msgspec.field(name="NumPDBViolations", default=0)
 
@@ -67,7 +64,7 @@ class _WholePod(msgspec.Struct, gc=False):
     metadata: _PodMeta
 
 
-class _WholeVictims(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+class _WholeVictims(msgspec.Struct, gc=False):
     pods: list[_WholePod] = msgspec.field(name="Pods", default_factory=list)
     violations: int = msgspec.field(name="NumPDBViolations", default=0)
 
@@ -83,18 +80,24 @@ def _present(raw: bytes | Raw) -> dict[str, Raw]:
     return {str(key): value for key, value in pairs if len(value) != 4 or bytes(value) != b"null"}
 
 
-def _decode_any_case(raw: Raw, type_: Any) -> Any:
-    try:
-        return json_decoder(type_)(raw)
-    except msgspec.ValidationError:
-        if len(raw) > MAX_POD_BYTES:
-            raise
-        return convert(msgspec.json.decode(raw), type_)
-
-
-def _check_count(count: int) -> None:
-    if count > MAX_NODES:
-        raise ValidationError(f"More than {MAX_NODES} nodes.")
+def _each(
+    items: Iterable[tuple[object, Raw]], type_: Any, entries: Callable[[Any], Sized], things: str
+) -> Iterator[Any]:
+    """Decode what a request says of each node. `entries` gives its labels or its victims."""
+    total = 0
+    for place, raw in items:
+        try:
+            limits.check_object(raw)
+            item = None
+            with suppress(msgspec.ValidationError):
+                item = json_decoder(type_)(raw)
+            if not (item and entries(item)):  # then it is not spelled as the scheduler spells it
+                item = convert(msgspec.json.decode(raw), type_)
+        except (msgspec.ValidationError, ValidationError) as error:
+            raise ValidationError(f"[{place!r:.260}]: {error!s:.200}") from error
+        total += len(entries(item))
+        limits.check_count(total, limits.MAX_ENTRIES, things)
+        yield item
 
 
 class _Json(fields.Field[Any]):
@@ -112,8 +115,7 @@ class _Json(fields.Field[Any]):
 
 class _PodField(_Json):
     def decode(self, raw: Raw) -> Pod:
-        if len(raw) > MAX_POD_BYTES:
-            raise ValidationError(f"Larger than {MAX_POD_BYTES // MIB} MiB.")
+        limits.check_object(raw)
         pod = convert(msgspec.json.decode(raw), Pod)
         pod.metadata.namespace = pod.namespace or "default"
         return pod
@@ -121,7 +123,7 @@ class _PodField(_Json):
 
 class _NamesField(_Json):
     def decode(self, raw: Raw) -> Candidates:
-        _check_count(bytes(raw).count(b",") + 1)
+        limits.check_count(bytes(raw).count(b",") + 1, limits.MAX_NODES, "nodes")
         return Candidates(json_decoder(list[str])(raw))
 
 
@@ -133,30 +135,34 @@ class WholeNodes(Candidates):
 class _NodesField(_Json):
     def decode(self, raw: Raw) -> WholeNodes:
         items: list[Raw] = json_decoder(list[Raw])(_present(raw).get("items", b"[]"))
-        _check_count(len(items))
-        nodes: list[_NodeMeta] = []
-        try:
-            nodes.extend(_decode_any_case(item, _WholeNode).metadata for item in items)
-        except msgspec.ValidationError as error:
-            raise ValidationError(f"items[{len(nodes)}]: {error}") from error
-        labels = {node.name: node.labels or {} for node in nodes}
-        return WholeNodes([node.name for node in nodes], labels, items)
+        limits.check_count(len(items), limits.MAX_NODES, "nodes")
+        whole = _each(enumerate(items), _WholeNode, lambda node: node.metadata.labels, "labels")
+        nodes = [node.metadata for node in whole]
+        return WholeNodes([n.name for n in nodes], {n.name: n.labels for n in nodes}, items)
+
+
+def _victims(raw: Raw, type_: Any) -> dict[str, Any]:
+    counter = itertools.count(1)
+
+    def count_node(_: type, name: str) -> _Key:
+        limits.check_count(next(counter), limits.MAX_NODES, "nodes")
+        return _Key(name)
+
+    by_node = msgspec.json.decode(raw, type=dict[_Key, Raw], dec_hook=count_node)
+    victims = _each(by_node.items(), type_, lambda victims: victims.pods, "victims")
+    return dict(zip(map(str, by_node), victims, strict=True))
 
 
 class _MetaVictimsField(_Json):
     def decode(self, raw: Raw) -> dict[str, MetaVictims]:
-        victims: dict[str, MetaVictims] = _decode_any_case(raw, dict[str, MetaVictims])
-        _check_count(len(victims))
-        return victims
+        return _victims(raw, MetaVictims)
 
 
 class _WholeVictimsField(_Json):
     def decode(self, raw: Raw) -> dict[str, MetaVictims]:
-        victims: dict[str, _WholeVictims] = _decode_any_case(raw, dict[str, _WholeVictims])
-        _check_count(len(victims))
         return {
             node: MetaVictims([MetaPod(pod.metadata.uid) for pod in whole.pods], whole.violations)
-            for node, whole in victims.items()
+            for node, whole in _victims(raw, _WholeVictims).items()
         }
 
 
@@ -167,13 +173,13 @@ class _Args(Schema):
     def read(self, body: bytes) -> dict[str, Any]:
         """Raises ValidationError, which names the field."""
         try:
-            if len(body) > MAX_COMMAS and body.count(b",") > MAX_COMMAS:
-                raise ValidationError({"body": [f"More than {MAX_COMMAS} values."]})
+            if len(body) > limits.MAX_COMMAS and body.count(b",") > limits.MAX_COMMAS:
+                raise ValidationError({"body": [f"More than {limits.MAX_COMMAS} values."]})
             if (encoding := json.detect_encoding(body)) != "utf-8":
                 body = body.decode(encoding).encode()
             args: dict[str, Any] = self.load(_present(body))
         except RecursionError:
-            raise ValidationError({"body": ["Nested too deeply."]}) from None
+            raise ValidationError({"body": [limits.TOO_DEEP]}) from None
         except (msgspec.DecodeError, UnicodeError) as error:
             raise ValidationError({"body": [str(error)[:200]]}) from error
         return args

@@ -14,6 +14,12 @@ from tests.harness.process import Process, answers_ok, free_port, local_session,
 SHIPPED_URL = "http://127.0.0.1:8888"
 
 
+def binding_args(pod, node):
+    meta = pod["metadata"]
+    ids = {"PodName": meta["name"], "PodNamespace": meta["namespace"], "PodUID": meta["uid"]}
+    return {**ids, "Node": node}
+
+
 class Server(Process):
     def __enter__(self):
         return self
@@ -52,6 +58,11 @@ class ExtenderProcess(Server):
     def is_ready(self):
         return answers_ok(self.session, f"{self.url}/readyz")
 
+    def probe(self, path):
+        """The status and the text, from the probe listener."""
+        response = self.session.get(self.probe_url + path, timeout=30)
+        return response.status_code, response.text
+
     def post(self, verb, body, timeout=60):
         return self.session.post(f"{self.url}/{verb}", json=body, timeout=timeout)
 
@@ -60,9 +71,7 @@ class ExtenderProcess(Server):
 
     def bind(self, pod, node, timeout=60):
         """The error, which is empty on success."""
-        meta = pod["metadata"]
-        ids = {"PodName": meta["name"], "PodNamespace": meta["namespace"], "PodUID": meta["uid"]}
-        return self.post("bind", {**ids, "Node": node}, timeout).json()["Error"]
+        return self.post("bind", binding_args(pod, node), timeout).json()["Error"]
 
     def metric(self, name):
         page = self.session.get(f"{self.url}/metrics", timeout=10).text
