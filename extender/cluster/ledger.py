@@ -9,6 +9,7 @@ Nothing is stored: `start` works the charges out again from the objects.
 import math
 from collections.abc import Callable, Set
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from extender import metrics
@@ -55,8 +56,8 @@ class Ledger:
         for claim in self._store.claims.values():
             self._open_if_pending(claim)
         for volume in self._store.volumes.values():
+            self._open_if_young(volume, volume.sized_at)
             if claim_of_volume := self._claim_of(volume):
-                self._open_if_young(claim_of_volume, volume)
                 self._open_expansion(claim_of_volume, volume, volume.spec.capacity.bytes)
 
     def follow(self, old: Any, new: Any) -> None:
@@ -98,20 +99,22 @@ class Ledger:
             self._close(charge_id(old))
         if new:
             self._open_if_pending(new)
-            if new.selected_node and (volume := self._store.volumes.get(new.spec.volume_name)):
-                self._open_if_young(new, volume)
 
     def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
         if new is None:
             if old and old.spec.claim_ref and old.spec.persistent_volume_reclaim_policy == "Delete":
                 self._mark_deleted(old.spec.claim_ref.uid)
             return
-        claim = self._claim_of(new)
-        if old and claim and old.spec.claim_ref:
-            self._open_expansion(claim, new, max(claim.request.bytes, old.spec.capacity.bytes))
-        elif claim and claim.selected_node:
-            self._open_if_young(claim, new)
-            self._mark_made(charge_id(claim), new.spec.capacity.bytes)
+        if not (old and old.spec.claim_ref):
+            self._open_if_young(new, new.metadata.creation_timestamp)
+            if new.spec.claim_ref:
+                self._mark_made(new.spec.claim_ref.uid, new.spec.capacity.bytes)
+        if claim := self._claim_of(new):
+            # The claim's watch may have shown a larger request first, and had it charged.
+            size_before = (old or new).spec.capacity.bytes
+            self._open_expansion(
+                claim, new, max(claim.request.bytes, size_before) if old else size_before
+            )
 
     def _report_changed(self, old: CSIStorageCapacity, new: CSIStorageCapacity) -> None:
         if not (old.capacity and new.capacity and old.topology == new.topology):
@@ -135,20 +138,22 @@ class Ledger:
 
     def _open_if_pending(self, claim: PersistentVolumeClaim) -> None:
         if claim.selected_node and not claim.spec.volume_name:
-            self._open(charge_id(claim), claim, claim.selected_node, claim.request.bytes)
+            size = claim.request.bytes
+            self._open(charge_id(claim), claim.key, claim.class_name, claim.selected_node, size)
             for volume in self._store.volumes_by_claim[claim.key]:
                 if volume.is_reserved_for(claim):
                     self._mark_made(charge_id(claim), volume.spec.capacity.bytes)
 
-    def _open_if_young(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
-        created = volume.metadata.creation_timestamp
-        if created is None or volume.metadata.annotations.provisioned_by is None:
+    def _open_if_young(self, volume: PersistentVolume, since: datetime | None) -> None:
+        """A volume takes its space even if its claim is gone, or has not been seen yet."""
+        ref = volume.spec.claim_ref
+        if not (since and ref and volume.metadata.annotations.provisioned_by):
             return
         # The timestamp is cut to whole seconds, so the volume may be a second younger.
-        age = max(0, self._clock.wall() - created.timestamp() - 1)
+        age = max(0, self._clock.wall() - since.timestamp() - 1)
         if age < self._expiry:
-            node, size = self._node_of(claim, volume), volume.spec.capacity.bytes
-            if charge := self._open(charge_id(claim), claim, node, size):
+            node, size = self._node_of(volume), volume.spec.capacity.bytes
+            if charge := self._open(ref.uid or ref.key, ref.key, volume.class_name, node, size):
                 charge.made_at = self._clock.monotonic() - age
 
     def _open_expansion(
@@ -157,17 +162,19 @@ class Ledger:
         """Growth is charged too, or its fall would be taken for that of a new volume."""
         size = max(claim.request.bytes, volume.spec.capacity.bytes)
         if size > size_before and claim.spec.volume_name == volume.name:
-            id_ = f"{charge_id(claim)} to {size}"
-            if charge := self._open(id_, claim, self._node_of(claim, volume), size - size_before):
+            id_, node = f"{charge_id(claim)} to {size}", self._node_of(volume)
+            if charge := self._open(id_, claim.key, claim.class_name, node, size - size_before):
                 charge.opened_at = -math.inf  # it may be behind a fall that was seen first
                 self._mark_made(id_, 0)
 
-    def _node_of(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> str:
-        return claim.selected_node or min(self._topology.nodes.select(volume.topology), default="")
+    def _node_of(self, volume: PersistentVolume) -> str:
+        if (claim := self._claim_of(volume)) and claim.selected_node:
+            return claim.selected_node
+        return min(self._topology.nodes.select(volume.topology), default="")
 
-    def _open(self, id_: str, claim: PersistentVolumeClaim, node: str, size: int) -> Charge | None:
+    def _open(self, id_: str, claim: str, class_name: str, node: str, size: int) -> Charge | None:
         """Returns None if the charge exists already, or if the class takes none."""
-        storage_class = self._store.classes.get(claim.class_name)
+        storage_class = self._store.classes.get(class_name)
         if id_ in self._charges.by_id or not (
             storage_class
             and storage_class.delays_binding
@@ -178,7 +185,7 @@ class Ledger:
         rooms = self._topology.reports[storage_class.name].rooms_without(node)
         room = next((room for room in rooms if room.limit >= size), rooms[0] if rooms else None)
         topology = room.topology if room else NOTHING
-        charge = Charge(claim.key, claim.class_name, node, topology, size, self._clock.monotonic())
+        charge = Charge(claim, class_name, node, topology, size, self._clock.monotonic())
         self._charges.put(id_, charge)
         self._recount(charge)
         return charge

@@ -1,8 +1,10 @@
 """PersistentVolume and PersistentVolumeClaim."""
 
+from datetime import datetime
+
 from msgspec import field
 
-from extender.objects.meta import Object, Struct, Value, key_of, share
+from extender.objects.meta import Object, ObjectMeta, Struct, Time, Value, key_of, share
 from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector, NodeSelector, Selector, node_selector
 from extender.objects.sources import CSISource, InTreeSources
@@ -54,7 +56,34 @@ class PersistentVolumeSpec(InTreeSources, frozen=True):
         share(self, "access_modes", "volume_mode", "storage_class_name", "node_affinity")
 
 
+class _SpecFields(Value, frozen=True):
+    capacity: Value | None = field(default=None, name="f:capacity")
+
+
+class _Fields(Value, frozen=True):
+    spec: _SpecFields = field(default=_SpecFields(), name="f:spec")
+
+
+class _ManagedFields(Value, frozen=True):
+    time: Time | None = None
+    fields_v1: _Fields = _Fields()
+
+
+class VolumeMeta(ObjectMeta):
+    # Only the entry of a writer that set the capacity after creation: nothing else dates a resize.
+    managed_fields: tuple[_ManagedFields, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.managed_fields = tuple(
+            entry
+            for entry in self.managed_fields
+            if entry.fields_v1.spec.capacity is not None and entry.time != self.creation_timestamp
+        )
+
+
 class PersistentVolume(Object):
+    metadata: VolumeMeta = field(default_factory=VolumeMeta)
     spec: PersistentVolumeSpec = PersistentVolumeSpec()
     status: Phase = Phase()
 
@@ -70,6 +99,12 @@ class PersistentVolume(Object):
     def topology(self) -> Selector:
         """The nodes that can reach the volume."""
         return node_selector(self.spec.node_affinity.required)
+
+    @property
+    def sized_at(self) -> datetime | None:
+        """When the volume was last expanded, or else created."""
+        resizes = (entry.time for entry in self.metadata.managed_fields if entry.time)
+        return max(resizes, default=self.metadata.creation_timestamp)
 
     @property
     def is_available(self) -> bool:

@@ -196,15 +196,10 @@ class Binder:
             reservation.placement.is_committed = True  # under the lock, for the next bind's check
 
     def _release(self, reservation: Reservation) -> None:
-        """Give back what was not used. A Binding that was sent holds its place until it is seen."""
-        forget = partial(self._cluster.placements.forget, reservation.placement)
         with self._cluster.lock:
-            for write in reservation.writes:
-                self._cluster.restore(write.assumed, write.original)
+            reservation.give_back()
             if reservation.placement.is_committed:
-                self._in_doubt(forget)
-            else:
-                forget()
+                self._in_doubt(partial(self._cluster.placements.forget, reservation.placement))
 
     def _in_doubt(self, undo: Callable[[], None]) -> None:
         with self._cluster.lock:

@@ -72,6 +72,13 @@ class Reservation:
         for write in self.writes:
             self._cluster.put(write.assumed)
 
+    def give_back(self) -> None:
+        """Undo what was not written. A Binding that was sent keeps the pod's place."""
+        for write in self.writes:
+            self._cluster.restore(write.assumed, write.original)
+        if not self.placement.is_committed:
+            self._cluster.placements.forget(self.placement)
+
     def pending_claims(self) -> list[PersistentVolumeClaim]:
         """The claims that are not bound yet. Raises BindError if waiting has become pointless."""
         if self.node not in self._cluster.nodes:

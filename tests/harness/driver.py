@@ -99,17 +99,7 @@ class Driver:
             self.api.patch("PersistentVolumeClaim", meta["name"], patch)
             return
         self._allocated[uid] = node, size
-        volume = m.volume(
-            f"pvc-{uid}",
-            m.on(node),
-            size,
-            self.class_name,
-            driver=m.DRIVER,
-            annotations={m.PROVISIONED_BY: m.DRIVER},
-            accessModes=claim["spec"]["accessModes"],
-            claimRef={key: meta[key] for key in ("namespace", "name", "uid")},
-            persistentVolumeReclaimPolicy="Delete",
-        )
+        volume = m.provisioned(claim, node, size)
         self._unwritten[uid] = time.monotonic() + self.volume_delay(), volume
 
     def _expand(self, uid, claim):

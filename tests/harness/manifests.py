@@ -165,6 +165,28 @@ def bound(name, terms=None, size="10Gi", class_name="local", *, modes=("ReadWrit
     ]
 
 
+def provisioned(claim, host, size):
+    """The volume that a node-local driver makes for a claim."""
+    meta = claim["metadata"]
+    return volume(
+        f"pvc-{meta['uid']}",
+        on(host),
+        size,
+        claim["spec"]["storageClassName"],
+        driver=DRIVER,
+        annotations={PROVISIONED_BY: DRIVER},
+        accessModes=claim["spec"]["accessModes"],
+        claimRef={key: meta[key] for key in ("namespace", "name", "uid")},
+        persistentVolumeReclaimPolicy="Delete",
+    )
+
+
+def resized_at(time):
+    """What the API server records in a volume's metadata when its capacity is patched."""
+    owned = {"f:spec": {"f:capacity": {"f:storage": {}}}}
+    return {"managedFields": [{"manager": "csi-resizer", "time": time, "fieldsV1": owned}]}
+
+
 def clone_of(name):
     return {"dataSource": {"kind": "PersistentVolumeClaim", "name": name}}
 

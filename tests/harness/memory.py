@@ -1,5 +1,7 @@
 """The view and the verbs in this process, filled from manifests, on a clock that a test moves."""
 
+from datetime import UTC, datetime
+
 from extender.cluster.clock import Clock
 from extender.cluster.view import Cluster
 from extender.objects.decoding import convert
@@ -21,6 +23,9 @@ class ManualClock(Clock):
 
     def wall(self):
         return _EPOCH + self.now
+
+    def timestamp(self, ago=0):
+        return datetime.fromtimestamp(self.wall() - ago, UTC).isoformat()
 
 
 def decode(manifest):

@@ -1,0 +1,66 @@
+"""The indexes follow events: however a view came about, it answers as one built afresh."""
+
+import copy
+import random
+
+import pytest
+
+from extender.rules.evaluate import evaluate
+from extender.rules.static_volumes import StaticMatcher
+from tests.harness import manifests as m
+from tests.harness.generator import Generator
+from tests.harness.memory import Scenario, decode
+
+
+def answers(scenario, pods, nodes):
+    return [(scenario.filter(pod, nodes), scenario.scores(pod, nodes)) for pod in pods]
+
+
+def by_identity(objects):
+    """Without `selected-node`: what the ledger holds depends on the order of events."""
+    objects = copy.deepcopy(objects)
+    for obj in objects:
+        obj["metadata"].get("annotations", {}).pop(m.SELECTED_NODE, None)
+        if obj["kind"] == "Pod":  # a placed pod cannot change, but another can take its name
+            obj["metadata"]["uid"] = str(hash(repr(obj)))
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_view_that_followed_events_equals_a_rebuilt_one(seed):
+    before, after = Generator(seed), Generator(seed + 1000)
+    current, wanted = by_identity(before.objects), by_identity(after.objects)
+    followed = Scenario(current.values())
+    changes = sorted(current.keys() | wanted.keys())
+    random.Random(seed).shuffle(changes)
+
+    for step, key in enumerate(changes):
+        if step % 60 == 0:
+            pods = before.pods[:20] + after.pods[:20]
+            rebuilt = Scenario(current.values())
+            assert answers(followed, pods, after.nodes) == answers(rebuilt, pods, after.nodes)
+        if key in wanted:
+            followed.put(current.setdefault(key, wanted[key]), wanted[key])
+            current[key] = wanted[key]
+        else:
+            followed.delete(current.pop(key))
+
+    expected = answers(Scenario(wanted.values()), after.pods, after.nodes)
+    assert answers(followed, after.pods, after.nodes) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_matching_by_sets_agrees_with_matching_node_by_node(seed):
+    generated = Generator(seed, nodes=6)
+    cluster, nodes = Scenario(generated.objects).cluster, set(generated.nodes)
+    matched = 0
+
+    for pod in generated.pods:
+        volumes = evaluate(cluster, decode(pod), nodes).volumes
+        matcher = StaticMatcher(volumes)
+        for left, members in matcher.left_to_provision(nodes):
+            served = {claim for claim, _ in set(volumes.delayed) - set(left)}
+            assert all(matcher.match(node).keys() == served for node in members)
+            matched += len(served)
+
+    assert matched > 10
