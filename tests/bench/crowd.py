@@ -1,0 +1,80 @@
+"""How long a new pod takes while 1,000 refused pods wait and capacity reports change."""
+
+import random
+import statistics
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+from tests.bench import works
+from tests.bench.followers import Arrivals, Provisioner
+from tests.bench.plane import filled_plane
+from tests.bench.report import Table
+from tests.bench.scheduling import ALGORITHM, running
+from tests.harness import manifests as m
+from tests.harness.process import metric, wait_for
+
+REFUSED = 1000
+REPORTS_A_SECOND = 10
+NEW_PODS = 15
+PATIENCE = 60
+
+
+@contextmanager
+def reports_changing(plane, size):
+    stopping, rng = threading.Event(), random.Random(0)
+
+    def change():
+        while not stopping.wait(1 / REPORTS_A_SECOND):
+            host = works.host(rng.randrange(size))
+            plane.etcd.put(m.capacity(host, f"{rng.randrange(500, 2000)}Gi"))
+
+    thread = threading.Thread(target=change)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def waits(stage, work, arrivals):
+    """Seconds from creation to Binding of pods that come two seconds apart."""
+    batch = [work.pod() for _ in range(NEW_PODS)]
+    stage.plane.etcd.put(claims for claims, _ in batch)
+    created = {}
+    for _, pod in batch:
+        time.sleep(2)
+        created[pod["metadata"]["name"]] = time.monotonic()
+        stage.api.create(pod)
+    with suppress(TimeoutError):
+        wait_for(lambda: arrivals.keys() >= created.keys(), "the new pods", PATIENCE)
+    return [arrivals.get(name, float("inf")) - at for name, at in created.items()]
+
+
+def measure(size, system):
+    work = works.Capacity(size)
+    crowd = [work.pod(size=f"{9000 + i}Gi") for i in range(REFUSED)]
+    with filled_plane(work.nodes(), work.storage(), [claims for claims, _ in crowd]) as plane:
+        plane.api.create_many(pod for _, pod in crowd)
+        arrivals = Arrivals(plane.api)
+        Provisioner(plane.api, work.free)
+        with running(plane, system) as stage:
+
+            def all_refused():
+                return metric(stage.scheduler.metrics(), f"{ALGORITHM}_count") >= REFUSED
+
+            with suppress(TimeoutError):
+                wait_for(all_refused, "a first attempt at each pod", PATIENCE, interval=1)
+            with reports_changing(plane, size):
+                seconds = waits(stage, work, arrivals)
+    figures = statistics.median(seconds), max(seconds)
+    return [f"over {PATIENCE}" if value > PATIENCE else value for value in figures]
+
+
+def run(options):
+    header = ["Nodes", "Stock, median", "Stock, worst", "Extender, median", "Extender, worst"]
+    table = Table(f"Seconds to place a new pod behind {REFUSED:,} refused ones", header)
+    for size in options.nodes:
+        table.add(size, *measure(size, "stock"), *measure(size, "extender"))
+    return [table]

@@ -1,0 +1,55 @@
+"""Two watchers that cost next to nothing, so that they do not show in what is measured."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+
+from tests.harness import manifests as m
+from tests.harness.api import path_of
+from tests.harness.driver import size_of
+
+
+def follow(api, kind, handle, **query):
+    """Call `handle` with each object as it changes, until the API server stops."""
+    version = api.call("GET", path_of(kind), limit=1)["metadata"]["resourceVersion"]
+    query |= {"watch": "true", "resourceVersion": version}
+    response = api.session.get(api.url + path_of(kind), params=query, stream=True)
+
+    def run():
+        with suppress(OSError):
+            for line in response.iter_lines(chunk_size=1 << 16):
+                handle(json.loads(line)["object"])
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+class Arrivals(dict):
+    """When each pod was first seen on a node."""
+
+    def __init__(self, api):
+        follow(api, "Pod", self._note, fieldSelector="spec.nodeName!=")
+
+    def _note(self, pod):
+        self.setdefault(pod["metadata"]["name"], time.monotonic())
+
+
+class Provisioner:
+    """Makes a volume for each `selected-node` at once, and reports what is left."""
+
+    def __init__(self, api, free):
+        self._api = api
+        self._free = {name: size_of(size) for name, size in free.items()}
+        self._seen = set()
+        follow(api, "PersistentVolumeClaim", self._provision)
+
+    def _provision(self, claim):
+        meta, size = claim["metadata"], claim["spec"]["resources"]["requests"]["storage"]
+        node = meta.get("annotations", {}).get(m.SELECTED_NODE)
+        if node and meta["uid"] not in self._seen:
+            self._seen.add(meta["uid"])
+            host = node.partition(".")[0]
+            self._api.create(m.provisioned(claim, host, size))
+            self._free[host] -= size_of(size)
+            left = {"capacity": str(max(0, self._free[host]))}
+            self._api.patch("CSIStorageCapacity", f"fast-{host}", left)

@@ -1,0 +1,99 @@
+"""Start-up, memory, churn, a relist and explain, with ten pods, claims and volumes a node."""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tests.bench import realistic, works
+from tests.bench.plane import filled_stage
+from tests.bench.report import Table, progress, wait_until_idle
+from tests.bench.verbs import SHORTLIST, Caller, percentiles
+from tests.harness import manifests as m
+from tests.harness.plane import ROOT
+
+TURNOVERS = 2
+# name: (its claims, words of the explanation)
+STUCK = {
+    "local": (m.bound("local", m.on(works.host(0))), "cpu"),
+    "capacity": (m.claim("capacity", "9Ti"), "9Ti"),
+    "static": ([m.static_class(), m.claim("static", class_name="local")], "local"),
+}
+
+
+def mebibytes(extender):
+    """Proportional set size of gunicorn's arbiter and worker together."""
+    pid = extender.child.pid
+    pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    rollups = (Path(f"/proc/{p}/smaps_rollup").read_text().split() for p in pids)
+    return sum(int(words[words.index("Pss:") + 1]) for words in rollups) / 1024
+
+
+def turn_over(stage, size, generation):
+    """Replace every pod, claim and volume by one of another name."""
+    count = 10 * size
+    for first in range(generation * count, (generation + 1) * count, 100):
+        numbers = range(first, first + 100)
+        stage.plane.etcd.delete(realistic.database(i, size) for i in numbers)
+        stage.plane.etcd.put(realistic.database(i + count, size) for i in numbers)
+    wait_until_idle()
+
+
+def filter_during_relist(stage, size):
+    proxy = stage.start_proxy()
+    extender = stage.start_extender(proxy=proxy, wait=False, staleAfterSeconds=600).wait_ready(600)
+    caller, lists, times = Caller(extender), extender.metric("lists_total"), []
+    args = {"Pod": m.pod("db", "fits"), "NodeNames": [*map(works.node_name, range(size))]}
+    proxy.end_watches("expire")
+    while extender.metric("lists_total") < 2 * lists:
+        for _ in range(20):
+            times.append(caller.milliseconds(SHORTLIST, args))
+            time.sleep(0.02)
+    extender.stop()
+    return *percentiles(times), max(times)
+
+
+def explain_seconds(stage, name, runs):
+    command = [sys.executable, "-m", "extender", "explain", f"pod/{name}"]
+    command.append(f"--kubeconfig={stage.plane.kubeconfig()}")
+    times = []
+    for _ in range(runs):
+        started = time.monotonic()
+        done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+        times.append(time.monotonic() - started)
+        assert done.returncode == 1 and STUCK[name][1] in done.stdout, done
+    return statistics.median(times)
+
+
+def measure(size, runs):
+    stuck = [[claims, m.pod(name, name, cpu="100")] for name, (claims, _) in STUCK.items()]
+    results = {}
+    with filled_stage(realistic.cluster(size), stuck, m.claim("fits"), controllers=None) as stage:
+        assert stage.plane.scheduler_token
+        wait_until_idle(300)
+        progress(f"{size} nodes are loaded")
+        for name in STUCK:
+            results[f"`explain` a pod, {name}, s"] = explain_seconds(stage, name, runs)
+        started = time.monotonic()
+        extender = stage.start_extender(wait=False).wait_ready(600)
+        results["Start to ready, s"] = time.monotonic() - started
+        results["Memory when ready, MiB"] = mebibytes(extender)
+        progress(results)
+        for generation in range(TURNOVERS):
+            turn_over(stage, size, generation)
+            results[f"Memory after turnover {generation + 1}, MiB"] = mebibytes(extender)
+        extender.stop()
+        during = filter_during_relist(stage, size)
+        for name, value in zip(("median", "p99", "worst"), during, strict=True):
+            results[f"Filter during a relist, {name}, ms"] = value
+    return results
+
+
+def run(options):
+    sizes = [max(10, options.nodes[-1] // 10), options.nodes[-1]]
+    table = Table("Scale", ["", *(f"{size:,} nodes" for size in sizes)])
+    small, large = (measure(size, options.runs) for size in sizes)
+    for title in small:
+        table.add(title, small[title], large[title])
+    return [table]
