@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from extender.cluster.index import Table
 from extender.cluster.labels import LabelIndex
+from extender.cluster.levels import Levels
 from extender.cluster.pools import Pool, Pools
 from extender.objects.quantity import Amount
 from extender.objects.selectors import EVERYTHING, Selector, matches
@@ -47,38 +48,45 @@ class Offers:
     """The available volumes of one shape."""
 
     def __init__(self, pools: "AvailableVolumes", shape: Shape) -> None:
-        self._pools_at = pools.by_node
         self.shape = shape
         self.by_pool: Table[Pool[PersistentVolume], list[Offer]] = Table(self._sorted_offers)
         # rank -> node -> size of its largest volume (rank 1), its second largest, and so on
-        self.largest: Table[int, Table[str, Amount]] = Table(
-            lambda rank: Table(partial(self._size_at_rank, rank)), limit=16
+        self.largest: Table[int, Levels] = Table(
+            lambda rank: Levels(partial(self._size_at_rank, rank)), limit=16
+        )
+        self._by_node: Table[str, list[list[Offer]]] = Table(
+            lambda node: [self.by_pool[pool] for pool in pools.by_node.get(node, ())]
         )
 
-    def nodes_with(self, count: int, size: Amount, nodes: Iterable[str]) -> set[str]:
+    def nodes_with(self, count: int, size: Amount, nodes: Set[str]) -> Set[str]:
         """Those of `nodes` that reach at least `count` volumes of at least `size`."""
-        largest = self.largest[count]
-        return {node for node in nodes if largest[node] >= size}
+        return self.largest[count].at_least(size, nodes) if nodes else nodes
 
-    def smallest(self, node: str, size: Amount, taken: Container[Offer]) -> Offer | None:
-        best = None
-        for pool in self._pools_at.get(node, ()):
-            offers = self.by_pool[pool]
-            at = bisect_left(offers, (size,))
-            while at < len(offers) and offers[at] in taken:
-                at += 1
-            if at < len(offers) and (best is None or offers[at] < best):
-                best = offers[at]
+    def smallest(
+        self, size: Amount, nodes: Iterable[str], taken: Container[tuple[str, Offer]]
+    ) -> dict[str, Offer]:
+        """For each node that has one, the smallest volume of this size that is not taken there."""
+        best: dict[str, Offer] = {}
+        offers_at, least = self._by_node.__getitem__, (size,)
+        for node in nodes:
+            for offers in offers_at(node):
+                at, end = bisect_left(offers, least), len(offers)
+                while taken and at < end and (node, offers[at]) in taken:
+                    at += 1
+                if at < end and (node not in best or offers[at] < best[node]):
+                    best[node] = offers[at]
         return best
+
+    def invalidate(self, nodes: Iterable[str]) -> None:
+        self._by_node.invalidate(nodes)
+        for largest in self.largest.values():
+            largest.invalidate(nodes)
 
     def _sorted_offers(self, pool: Pool[PersistentVolume]) -> list[Offer]:
         return sorted([offer_of(v) for v in pool.members.values() if self.shape.accepts(v)])
 
     def _size_at_rank(self, rank: int, node: str) -> Amount:
-        offers: list[Offer] = []
-        for pool in self._pools_at.get(node, ()):
-            offers += self.by_pool[pool][-rank:]
-        offers.sort()
+        offers = sorted([offer for offers in self._by_node[node] for offer in offers[-rank:]])
         return offers[-rank][0] if len(offers) >= rank else -1
 
 
@@ -117,5 +125,4 @@ class AvailableVolumes(Pools[PersistentVolume]):
 
     def invalidate(self, nodes: Iterable[str]) -> None:
         for offers in self.offers.values():
-            for largest in offers.largest.values():
-                largest.invalidate(nodes)
+            offers.invalidate(nodes)

@@ -1,13 +1,14 @@
 """A class's CSIStorageCapacity objects, as the room that each node has left."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
 from extender.cluster.charges import Charge, Charges
 from extender.cluster.index import Table
 from extender.cluster.labels import LabelIndex
+from extender.cluster.levels import Levels
 from extender.cluster.pools import Pools
 from extender.objects.selectors import Selector
 from extender.objects.storage import CSIStorageCapacity
@@ -27,12 +28,33 @@ class Room(msgspec.Struct, gc=False):
         return self.limit if self.free == math.inf else self.free
 
 
+class Rooms(Table[str, list[Room]]):
+    """Each node's rooms, the roomiest first, and the figures that rules ask of them."""
+
+    def __init__(self, rooms_at: Callable[[str], list[Room]]) -> None:
+        super().__init__(rooms_at)
+        self.limit = self._levels(lambda room: room.limit)
+        self.left = self._levels(lambda room: room.left)
+        # Any claims that add up to no more than this fit.
+        self.certain = self._levels(lambda room: min(room.limit, room.free))
+        self.levels = self.limit, self.left, self.certain
+
+    def invalidate(self, keys: Iterable[str]) -> None:
+        if known := self.keys() & keys:
+            super().invalidate(known)
+            for levels in self.levels:
+                levels.invalidate(known)
+
+    def _levels(self, figure: Callable[[Room], float]) -> Levels:
+        return Levels(lambda node: max(map(figure, self[node]), default=-1))
+
+
 class CapacityReports(Pools[CSIStorageCapacity]):
     def __init__(
         self, nodes: LabelIndex, reports: Iterable[CSIStorageCapacity], charges: Charges
     ) -> None:
         self._charges = charges
-        self.rooms: Table[str, list[Room]] = Table(self.rooms_without)
+        self.rooms = Rooms(self.rooms_without)
         super().__init__(nodes, reports)
 
     def rooms_without(self, node: str, own: Sequence[Charge] = ()) -> list[Room]:
@@ -48,5 +70,4 @@ class CapacityReports(Pools[CSIStorageCapacity]):
         return sorted(rooms, key=lambda room: -room.left) if len(rooms) > 1 else rooms
 
     def invalidate(self, nodes: Iterable[str]) -> None:
-        if self.rooms:
-            self.rooms.invalidate(nodes)
+        self.rooms.invalidate(nodes)

@@ -1,5 +1,6 @@
 """Attach slots: which volumes take one, and how many each node has left."""
 
+import math
 from collections import Counter
 from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from extender.cluster.index import Table
+from extender.cluster.levels import Levels
 from extender.cluster.placements import Placements
 from extender.cluster.store import Store
 from extender.objects.meta import Object
@@ -33,6 +35,9 @@ class Slots:
         self._store = store
         self._placements = placements
         self.usage: Table[str, Usage] = Table(self.usage_without)
+        self.headroom: Table[str, Levels] = Table(  # by driver
+            lambda driver: Levels(lambda node: self.usage[node].headroom.get(driver, math.inf))
+        )
 
     def of_pod(self, pod: Pod, portworx_migrated: bool) -> set[Slot]:
         """Portworx is the one in-tree plugin that counts only where a node has migrated it."""
@@ -66,15 +71,15 @@ class Slots:
         changed: Object = new or old
         match changed:
             case CSINode():
-                self.usage.invalidate([changed.name])
+                self.invalidate([changed.name])
             case VolumeAttachment():
-                self.usage.invalidate(a.spec.node_name for a in (old, new) if a)
+                self.invalidate(a.spec.node_name for a in (old, new) if a)
             case PersistentVolumeClaim():
                 self._invalidate_users_of([changed])
             case PersistentVolume():
                 self._invalidate_users_of(self._store.claims_by_volume[changed.name])
                 attachments = self._store.attachments_by_volume[changed.name]
-                self.usage.invalidate(attachment.spec.node_name for attachment in attachments)
+                self.invalidate(attachment.spec.node_name for attachment in attachments)
             case StorageClass():
                 self._invalidate_users_of(
                     claim
@@ -82,9 +87,15 @@ class Slots:
                     if claim.spec.volume_name not in self._store.volumes
                 )
 
+    def invalidate(self, nodes: Iterable[str]) -> None:
+        if known := self.usage.keys() & nodes:
+            self.usage.invalidate(known)
+            for levels in self.headroom.values():
+                levels.invalidate(known)
+
     def _invalidate_users_of(self, claims: Iterable[PersistentVolumeClaim]) -> None:
         users = self._placements.by_claim
-        self.usage.invalidate(placement.node for claim in claims for placement in users[claim.key])
+        self.invalidate(placement.node for claim in claims for placement in users[claim.key])
 
     def _disk_of_claim(self, key: str) -> tuple[str | InTreePlugin, str] | None:
         claim = self._store.claims.get(key)

@@ -74,14 +74,15 @@ class Cluster(Store):
 
     def warm(self) -> None:
         """Derive now what the first calls would otherwise have to."""
-        for node in self.csi_nodes:
-            self.slots.usage[node]
+        for driver, nodes in self.nodes_by_driver.items():
+            self.slots.headroom[driver].of(nodes)
         for storage_class in self.classes.values():
             if storage_class.delays_binding:
                 self.topology.available[storage_class.name]
                 rooms = self.topology.reports[storage_class.name].rooms
-                for node in self.nodes if self.tracks_capacity(storage_class) else ():
-                    rooms[node]
+                if self.tracks_capacity(storage_class):
+                    for levels in rooms.levels:
+                        levels.of(self.topology.nodes.names)
 
     def _changed(self, old: Any, new: Any) -> None:
         if isinstance(new or old, Pod):
@@ -94,7 +95,7 @@ class Cluster(Store):
         self._notify(old, new)
 
     def _placement_changed(self, old: Placement | None, new: Placement | None) -> None:
-        self.slots.usage.invalidate(p.node for p in (old, new) if p and p.pod.spec.volumes)
+        self.slots.invalidate(p.node for p in (old, new) if p and p.pod.spec.volumes)
         self._notify(old, new)
 
     def _notify(self, old: Any, new: Any) -> None:

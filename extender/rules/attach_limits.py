@@ -25,17 +25,15 @@ def check_attach_limits(volumes: PodVolumes, nodes: Set[str]) -> Refusals:
 def _without_headroom(
     volumes: PodVolumes, driver: str, needed: set[Slot], nodes: Set[str]
 ) -> set[str]:
-    slots, count = volumes.cluster.slots, len(needed)
-    usage = slots.usage
+    slots = volumes.cluster.slots
 
     def is_short(usage: Usage) -> bool:
         new = len(needed.difference(usage.mounted))
         return new > 0 and new > usage.headroom[driver]
 
-    tight = [node for node in nodes if usage[node].headroom.get(driver, count) < count]
     return {
         node
-        for node in tight
-        if is_short(usage[node])
+        for node in slots.headroom[driver].below(len(needed), nodes)
+        if is_short(slots.usage[node])
         and (not (gone := volumes.victims(node)) or is_short(slots.usage_without(node, gone)))
     }

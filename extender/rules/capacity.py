@@ -1,10 +1,9 @@
 """A pod's new volumes of one class, and those in flight, must fit in one CSIStorageCapacity."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from extender.cluster.capacity import Room
-from extender.cluster.index import Table
+from extender.cluster.capacity import Rooms
 from extender.cluster.ledger import charge_id
 from extender.objects import kinds
 from extender.objects.storage import StorageClass
@@ -19,7 +18,7 @@ class Demand(NamedTuple):
 
     storage_class: StorageClass
     claims: Sequence[PersistentVolumeClaim]
-    rooms: Mapping[str, list[Room]]
+    rooms: Rooms
 
 
 def check_capacity(volumes: PodVolumes, group: Provisioning) -> Refusals:
@@ -31,19 +30,16 @@ def check_capacity(volumes: PodVolumes, group: Provisioning) -> Refusals:
         if without_driver := lacking(volumes.cluster, storage_class.provisioner, nodes):
             nodes = nodes - without_driver
 
-        largest = claims[-1].request.bytes
-        one_fits = {n for n in nodes for room in rooms[n] if room.limit >= largest}
-        if len(one_fits) < len(nodes):
-            yield Refusal(reasons.not_enough_storage(claims[-1]), nodes - one_fits)
+        if too_small := rooms.limit.below(claims[-1].request.bytes, nodes):
+            yield Refusal(reasons.not_enough_storage(claims[-1]), too_small)
         if storage_class.is_additive:
-            yield from _check_sum(claims, rooms, one_fits)
+            yield from _check_sum(claims, rooms, nodes - too_small if too_small else nodes)
 
 
-def _check_sum(
-    claims: Sequence[PersistentVolumeClaim], rooms: Mapping[str, list[Room]], nodes: Set[str]
-) -> Refusals:
+def _check_sum(claims: Sequence[PersistentVolumeClaim], rooms: Rooms, nodes: Set[str]) -> Refusals:
     largest = claims[-1].request.bytes
     total = sum(claim.request.bytes for claim in claims)
+    nodes = rooms.certain.below(total, nodes)
     is_alone = len(claims) == 1  # with nothing in flight it then gets the stock verdict
     short = nodes - {
         node
@@ -72,11 +68,9 @@ def demands(volumes: PodVolumes, group: Provisioning) -> Iterator[Demand]:
         yield Demand(storage_class, claims, _rooms_for(volumes, claims))
 
 
-def _rooms_for(
-    volumes: PodVolumes, claims: Sequence[PersistentVolumeClaim]
-) -> Mapping[str, list[Room]]:
+def _rooms_for(volumes: PodVolumes, claims: Sequence[PersistentVolumeClaim]) -> Rooms:
     """A claim is never charged against itself."""
     reports = volumes.topology.reports[claims[0].class_name]
     charges = volumes.cluster.charges.by_id
     own = [charges[id_] for id_ in map(charge_id, claims) if id_ in charges]
-    return Table(lambda node: reports.rooms_without(node, own)) if own else reports.rooms
+    return Rooms(lambda node: reports.rooms_without(node, own)) if own else reports.rooms

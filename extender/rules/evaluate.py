@@ -71,9 +71,13 @@ def judge(volumes: PodVolumes, nodes: Set[str]) -> Verdict:
     transient: list[Refusal] = []
 
     def refuse(refusal: Refusal) -> None:
-        if refused := refusal.nodes & verdict.fits:
-            verdict.refusals.append(Refusal(refusal.reason, refused))
-            verdict.fits = verdict.fits - refused
+        reason, refused = refusal
+        left = verdict.fits - refused if refused else verdict.fits
+        if count := len(verdict.fits) - len(left):
+            # An earlier refusal may have taken some of them.
+            newly = refused if len(refused) == count else refused & verdict.fits
+            verdict.refusals.append(Refusal(reason, newly))
+            verdict.fits = left
 
     def apply(refusals: Refusals) -> None:
         for refusal in refusals:
@@ -86,8 +90,10 @@ def judge(volumes: PodVolumes, nodes: Set[str]) -> Verdict:
     verdict.provisioning = StaticMatcher(volumes).left_to_provision(verdict.fits)
     for claims, members in verdict.provisioning:
         for provisioning_rule in PROVISIONING_RULES if claims else ():
-            if members := members & verdict.fits:
-                apply(provisioning_rule(volumes, Provisioning(claims, members)))
+            before = verdict.fits
+            apply(provisioning_rule(volumes, Provisioning(claims, members)))
+            if verdict.fits is not before and not (members := members & verdict.fits):
+                break
 
     for refusal in transient:
         refuse(refusal)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Set
 
 from extender.cluster.index import SetIndex
+from extender.cluster.levels import Level
 from extender.objects.selectors import BETA_ZONE, EVERYTHING, ZONE
 from extender.rules.capacity import demands
 from extender.rules.clone import source_volume
@@ -16,7 +17,7 @@ from extender.rules.static_volumes import StaticMatcher
 
 MAX_SCORE = 10
 
-Measure = dict[str, float]  # bytes, by node
+Measure = dict[str, Level]  # bytes, by node
 
 
 def score(verdict: Verdict, pack: bool) -> dict[str, int]:
@@ -39,19 +40,18 @@ def _room_by_class(verdict: Verdict) -> Iterable[Measure]:
     for claims, members in verdict.provisioning:
         nodes = members & verdict.fits
         for storage_class, _, rooms in demands(verdict.volumes, Provisioning(claims, nodes)):
-            measures[storage_class.name] |= {node: rooms[node][0].left for node in nodes}
+            measures[storage_class.name] |= rooms.left.of(nodes)
     return measures.values()
 
 
 def _static_sizes(verdict: Verdict) -> Measure:
     """The total size of the existing volumes that the pod would take."""
-    match = StaticMatcher(verdict.volumes).match
-    return {
-        node: float(sum([size for size, _ in match(node).values()]))
-        for claims, members in verdict.provisioning
-        if len(claims) < len(verdict.volumes.delayed)
-        for node in members & verdict.fits
-    }
+    sizes: Measure = {}
+    for claims, members in verdict.provisioning:
+        if len(claims) < len(verdict.volumes.delayed):
+            for offers in StaticMatcher(verdict.volumes).match(members & verdict.fits).values():
+                sizes |= {node: sizes.get(node, 0) + size for node, (size, _) in offers.items()}
+    return sizes
 
 
 def _within_zones(verdict: Verdict, measure: Measure) -> list[Measure]:
@@ -69,13 +69,9 @@ def _within_zones(verdict: Verdict, measure: Measure) -> list[Measure]:
 
 def _rank(measure: Measure, least_is_best: bool) -> dict[str, int]:
     """Only the best get 10. Each tenth of the largest figure away from them costs a point."""
-    most = max(measure.values())
-    best = min(measure.values()) if least_is_best else most
-    scale = max(most, 1)
-    return {
-        node: max(0, int(MAX_SCORE - MAX_SCORE * abs(best - value) / scale))
-        for node, value in measure.items()
-    }
+    least, most = float(min(measure.values())), float(max(measure.values()))
+    best, tenth = least if least_is_best else most, max(most, most - least, 1) / MAX_SCORE
+    return {node: int(MAX_SCORE - abs(best - value) / tenth) for node, value in measure.items()}
 
 
 def _mean(rankings: list[dict[str, int]]) -> dict[str, int]:

@@ -30,17 +30,16 @@ class StaticMatcher:
         self._delayed = sorted(volumes.delayed, key=_order)
         self._seekers = [self._seeker(c) for c, _ in self._delayed if c.selected_node is None]
 
-    def match(self, node: str) -> dict[PersistentVolumeClaim, Offer]:
-        """The volume that each claim gets on one node, for the claims that get one."""
-        matches: dict[PersistentVolumeClaim, Offer] = {}
-        taken = matches.values()
+    def match(self, nodes: Set[str]) -> dict[PersistentVolumeClaim, dict[str, Offer]]:
+        """For each claim that seeks one, the volume that it gets on each node that has one."""
+        matches: dict[PersistentVolumeClaim, dict[str, Offer]] = {}
         for seeker in self._seekers:
             if seeker.reserved:
-                offer = offer_of(seeker.reserved) if node in seeker.reserved_on else None
+                offers = dict.fromkeys(nodes & seeker.reserved_on, offer_of(seeker.reserved))
             else:
-                offer = seeker.offers.smallest(node, seeker.size, taken)
-            if offer:
-                matches[seeker.claim] = offer
+                taken = {pair for earlier in matches.values() for pair in earlier.items()}
+                offers = seeker.offers.smallest(seeker.size, nodes, taken)
+            matches[seeker.claim] = offers
         return matches
 
     def left_to_provision(self, nodes: Set[str]) -> list[Provisioning]:
@@ -62,9 +61,9 @@ class StaticMatcher:
             ]
         return groups
 
-    def _served(self, nodes: Set[str]) -> dict[PersistentVolumeClaim, set[str]]:
+    def _served(self, nodes: Set[str]) -> dict[PersistentVolumeClaim, Set[str]]:
         """For each claim, the nodes on which `match` gives it a volume."""
-        served = {s.claim: set(s.reserved_on & nodes) for s in self._seekers if s.reserved}
+        served = {s.claim: s.reserved_on & nodes for s in self._seekers if s.reserved}
         rivals = [seeker for seeker in self._seekers if not seeker.reserved]
         contested: set[str] = set()
         for turn, seeker in enumerate(rivals):
@@ -73,15 +72,14 @@ class StaticMatcher:
             # Among claims of one shape it is a matter of counting: there has to be one volume as
             # large as this claim, two as large as the one before it, and so on.
             alike = [other for other in rivals[: turn + 1] if other.offers is seeker.offers]
-            for count, other in enumerate(reversed(alike), 1):
+            for count, other in zip(range(len(alike), 0, -1), alike, strict=True):
                 found = served[seeker.claim] = seeker.offers.nodes_with(count, other.size, found)
             # A claim of another shape may or may not take the same volume first.
             for other in rivals[:turn]:
                 if other not in alike and _may_compete(other, seeker):
                     contested |= served[other.claim] & found
-        for node in contested:
-            for claim in served.keys() - self.match(node).keys():
-                served[claim].discard(node)
+        for claim, offers in self.match(contested).items() if contested else ():
+            served[claim] -= contested - offers.keys()
         return served
 
     def _seeker(self, claim: PersistentVolumeClaim) -> _Seeker:

@@ -53,9 +53,9 @@ class Reservation:
         verdict = evaluate(cluster, pod, {node})
         for reason, _ in verdict.refusals:
             raise BindError("refused", f'node "{node}" no longer fits: {reason.text}')
-        matches = StaticMatcher(verdict.volumes).match(node)
+        matches = StaticMatcher(verdict.volumes).match({node}).items()
         self.claims = [claim for claim, _ in verdict.volumes.delayed]
-        self._volume_of = {claim: name for claim, (_, name) in matches.items()}
+        self._volume_of = {claim: name for claim, at in matches for _, name in at.values()}
         # What another pod's bind has written, or is about to, is joined and not written again.
         self.writes = [
             _pre_bind(volume, claim)
@@ -64,7 +64,7 @@ class Reservation:
         ] + [
             _select_node(claim, node)
             for claim in self.claims
-            if claim not in matches and claim.selected_node is None
+            if claim not in self._volume_of and claim.selected_node is None
         ]
 
     def take(self) -> None:

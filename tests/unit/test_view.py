@@ -60,7 +60,8 @@ def test_matching_by_sets_agrees_with_matching_node_by_node(seed):
         matcher = StaticMatcher(volumes)
         for left, members in matcher.left_to_provision(nodes):
             served = {claim for claim, _ in set(volumes.delayed) - set(left)}
-            assert all(matcher.match(node).keys() == served for node in members)
+            matches = {claim: at.keys() for claim, at in matcher.match(members).items() if at}
+            assert matches == dict.fromkeys(served, members)
             matched += len(served)
 
     assert matched > 10
