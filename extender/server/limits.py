@@ -18,8 +18,8 @@ MAX_BODY_BYTES = 256 * _MIB
 MAX_BIND_BYTES = 16_384
 MAX_OBJECT_BYTES = 4 * _MIB  # the API server accepts none above 3 MiB
 MAX_NODES = 50_000
-# Memory grows with the number of values more than with bytes. Commas bound that number.
-MAX_COMMAS = 10_000_000
+MAX_NAME_LENGTH = 253
+MAX_VALUES = 10_000_000
 MAX_ENTRIES = 1_000_000  # the labels, or the victims, of all nodes together
 
 TOO_DEEP = f"Nested more than {MAX_DEPTH} levels deep."
@@ -35,6 +35,11 @@ _turn = threading.Lock()
 def check_count(count: int, limit: int, things: str) -> None:
     if count > limit:
         raise ValidationError(f"More than {limit} {things}.")
+
+
+def has_too_many_values(body: bytes) -> bool:
+    """Time and memory grow with values more than with bytes. Each follows one of three marks."""
+    return len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES
 
 
 def check_object(raw: Raw) -> None:

@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validates_schema
@@ -34,12 +34,15 @@ class _Key(str):
 
 # Keys take the protocol's spelling. All unknown ones fold into one, and so take no memory.
 _envelope = msgspec.json.Decoder(
-    dict[_Key, Raw], dec_hook=lambda _, key: _Key(_SPELLINGS.get(key.lower(), ""))
+    dict[_Key, Raw], dec_hook=lambda _, key: _Key(_SPELLINGS.get(key[:64].lower(), ""))
 )
+
+_Name = Annotated[str, msgspec.Meta(max_length=limits.MAX_NAME_LENGTH)]
+_Names = list[_Name]
 
 
 class _NodeMeta(msgspec.Struct, gc=False):
-    name: str
+    name: _Name
     labels: Labels = msgspec.field(default_factory=dict)
 
 
@@ -48,7 +51,7 @@ class _WholeNode(msgspec.Struct, gc=False):
 
 
 class MetaPod(msgspec.Struct, gc=False):
-    uid: str = msgspec.field(name="UID")
+    uid: _Name = msgspec.field(name="UID")
 
 
 class MetaVictims(msgspec.Struct, gc=False):
@@ -57,7 +60,7 @@ class MetaVictims(msgspec.Struct, gc=False):
 
 
 class _PodMeta(msgspec.Struct, gc=False):
-    uid: str
+    uid: _Name
 
 
 class _WholePod(msgspec.Struct, gc=False):
@@ -124,7 +127,7 @@ class _PodField(_Json):
 class _NamesField(_Json):
     def decode(self, raw: Raw) -> Candidates:
         limits.check_count(bytes(raw).count(b",") + 1, limits.MAX_NODES, "nodes")
-        return Candidates(json_decoder(list[str])(raw))
+        return Candidates(json_decoder(_Names)(raw))
 
 
 @dataclass(frozen=True)
@@ -146,6 +149,7 @@ def _victims(raw: Raw, type_: Any) -> dict[str, Any]:
 
     def count_node(_: type, name: str) -> _Key:
         limits.check_count(next(counter), limits.MAX_NODES, "nodes")
+        limits.check_count(len(name), limits.MAX_NAME_LENGTH, "characters in a name")
         return _Key(name)
 
     by_node = msgspec.json.decode(raw, type=dict[_Key, Raw], dec_hook=count_node)
@@ -173,8 +177,8 @@ class _Args(Schema):
     def read(self, body: bytes) -> dict[str, Any]:
         """Raises ValidationError, which names the field."""
         try:
-            if len(body) > limits.MAX_COMMAS and body.count(b",") > limits.MAX_COMMAS:
-                raise ValidationError({"body": [f"More than {limits.MAX_COMMAS} values."]})
+            if limits.has_too_many_values(body):
+                raise ValidationError({"body": [f"More than {limits.MAX_VALUES} values."]})
             if (encoding := json.detect_encoding(body)) != "utf-8":
                 body = body.decode(encoding).encode()
             args: dict[str, Any] = self.load(_present(body))

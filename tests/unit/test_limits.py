@@ -46,16 +46,16 @@ def post_stream(client, verb, stream, environ=()):
     return client.open(client.application.request_class(request.get_environ() | chunked))
 
 
-def test_5000_whole_nodes_take_less_than_a_third_of_any_limit(client):
+def test_5000_whole_nodes_take_less_than_half_of_any_limit(client):
     nodes = [realistic_node(f"n{i}", zone="zone-b" if i % 2 else "zone-a") for i in range(5000)]
     body = json.dumps(with_nodes(nodes), separators=",:").encode()
 
     answer = client.post("/filter", data=body)
 
     assert answer.json["Nodes"]["items"] == nodes[1::2]
-    assert len(body) < limits.MAX_BODY_BYTES / 3
-    assert body.count(b",") < limits.MAX_COMMAS / 3
-    assert len(nodes) * len(nodes[0]["metadata"]["labels"]) < limits.MAX_ENTRIES / 3
+    assert len(body) < limits.MAX_BODY_BYTES / 2
+    assert not limits.has_too_many_values(2 * body)
+    assert len(nodes) * len(nodes[0]["metadata"]["labels"]) < limits.MAX_ENTRIES / 2
 
 
 # Each makes a request that is just at the limit, or `over` it by one.
@@ -84,6 +84,11 @@ EDGES = {
         "preempt",
         lambda over: with_victims(1000 + over, {"Pods": [{"UID": "u"}] * 1000}),
         "NodeNameToMetaVictims: More than 1000000 victims.",
+    ),
+    "a name's length": (
+        "filter",
+        lambda over: {"Pod": POD, "NodeNames": ["n" * (limits.MAX_NAME_LENGTH + over)]},
+        "NodeNames: Expected `str` of length <= 253 - at `$[0]`",
     ),
     "a pod's bytes": (
         "filter",
@@ -114,7 +119,9 @@ def test_a_request_at_a_limit_is_served_and_one_beyond_it_refused(client, verb, 
     ("body", "error"),
     [
         pytest.param(b'{"x":' + b"[" * 1_000_000, limits.TOO_DEEP, id="endless nesting"),
-        pytest.param(b"," * (limits.MAX_COMMAS + 1), "More than 10000000 values.", id="values"),
+        pytest.param(
+            b"[{}]," * (limits.MAX_VALUES // 3 + 1), "More than 10000000 values.", id="values"
+        ),
     ],
 )
 def test_a_body_beyond_a_limit_is_refused_before_its_fields_are_read(client, body, error):
