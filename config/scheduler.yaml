@@ -10,7 +10,7 @@ leaderElection:
   leaderElect: true
   # A lease of its own, or it would compete with the cluster's scheduler.
   resourceName: volume-scheduler
-  resourceNamespace: kube-system
+  resourceNamespace: volume-scheduler
 # Otherwise the extender sees a sample of the nodes, which may lack the volume's node.
 percentageOfNodesToScore: 100
 profiles:

@@ -80,6 +80,8 @@ spec:
             - kube-scheduler
             - --config=/etc/volume-scheduler/scheduler.yaml
             - --pod-max-in-unschedulable-pods-duration=30s
+            # Its own HTTPS port then takes tokens only, and it needs no right in kube-system.
+            - --authentication-skip-lookup
           # The extender's readiness, on purpose. A scheduler keeps its lease while only its
           # extender is broken; stopping it hands the lease to the other replica.
           livenessProbe:
@@ -101,7 +103,7 @@ spec:
             - {name: config, mountPath: /etc/volume-scheduler, readOnly: true}
       volumes:
         - name: config
-          configMap: {name: volume-scheduler}
+          configMap: {name: volume-scheduler-config}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - ../config
   - namespace.yaml
+  - role
   - rbac.yaml
   - deployment.yaml
 # Set both before you apply; see docs/deploying.md.

@@ -39,6 +39,7 @@ class ControlPlane:
         self.port = free_port()
         self.ca = directory / "certs" / "apiserver.crt"
         self.admin_token = secrets.token_hex(16)
+        self.stock_scheduler_token = secrets.token_hex(16)
         self.api = Client(f"https://127.0.0.1:{self.port}", self.admin_token, self.ca)
         self._controllers = controllers
         self._resync = resync
@@ -126,7 +127,10 @@ class ControlPlane:
 
     def _start_apiserver(self, etcd):
         tokens = self.directory / "tokens.csv"
-        tokens.write_text(f"{self.admin_token},admin,admin,system:masters\n")
+        tokens.write_text(
+            f"{self.admin_token},admin,admin,system:masters\n"
+            f"{self.stock_scheduler_token},system:kube-scheduler,scheduler\n"
+        )
         # The server writes this key before it reads it, so it can sign tokens as well.
         key = self.ca.with_suffix(".key")
         self.apiserver = self._run(

@@ -24,6 +24,11 @@ def free_port():
     raise AssertionError("unreachable")
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait_for(condition, what, timeout=30, interval=0.05):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout
@@ -63,6 +68,12 @@ class Process:
         self.log = log
         self._options = options
         self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
 
     def start(self):
         with self.log.open("ab") as output:

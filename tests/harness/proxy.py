@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from contextlib import closing, suppress
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -24,6 +25,7 @@ class FaultProxy(ThreadingHTTPServer):
         self.flowing.set()
         self.answer = lambda method, path: None  # a status to give in the API server's place
         self.lose_answer = lambda method, path: False  # pass the request on, then hang up
+        self.fate_of_new_watches = None  # see `end_watches`
         self.watches = set()
 
     def __enter__(self):
@@ -37,7 +39,7 @@ class FaultProxy(ThreadingHTTPServer):
         self.server_close()
 
     def end_watches(self, how):
-        """`cut` the open watches, let them `expire` with a 410, or have them fall `silent`."""
+        """`end` or `cut` the open watches, let them `expire` with a 410, or make them `silent`."""
         for watch in list(self.watches):
             watch.fate = how
             with suppress(OSError):
@@ -60,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         proxy.requests.append((self.command, self.path))
         if status := proxy.answer(self.command, self.path):
-            self._reply(status, b"Too many requests, please try again later.")
+            self._reply(status, HTTPStatus(status).phrase.encode())  # a real 429 is plain text too
             return
         tls = ssl.create_default_context(cafile=proxy.plane.ca)
         with closing(http.client.HTTPSConnection("127.0.0.1", proxy.plane.port, context=tls)) as up:
@@ -87,9 +89,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
+        self.fate = self.server.fate_of_new_watches
         self.server.watches.add(self)
         with suppress(OSError, http.client.HTTPException):
-            for line in response:
+            for line in () if self.fate else response:
                 time.sleep(self.server.watch_delay)
                 self.server.flowing.wait()
                 if self.fate or not line.endswith(b"\n"):

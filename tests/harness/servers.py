@@ -21,12 +21,9 @@ def binding_args(pod, node):
 
 
 class Server(Process):
-    def __enter__(self):
-        return self
-
     def __exit__(self, *_):
         self.session.close()
-        self.stop()
+        super().__exit__()
 
     def wait_ready(self, timeout=90):
         try:
@@ -77,9 +74,9 @@ class ExtenderProcess(Server):
         page = self.session.get(f"{self.url}/metrics", timeout=10).text
         return metric(page, f"volume_extender_{name}")
 
-    def logged(self, message):
-        lines = self.log.read_text().split("\n")[:-1]
-        return [entry for entry in map(json.loads, lines) if entry["msg"] == message]
+    def logged(self, message=None):
+        entries = map(json.loads, self.log.read_text().split("\n")[:-1])
+        return [entry for entry in entries if message in (None, entry["msg"])]
 
     def terminate(self):
         return self.stop(signal.SIGTERM)
