@@ -4,38 +4,38 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-_PREFIX = "volume_extender"
+PREFIX = "volume_extender"
 
 REQUEST_SECONDS = Histogram(
-    f"{_PREFIX}_request_duration_seconds",
+    f"{PREFIX}_request_duration_seconds",
     "Time to answer a call from the scheduler.",
     ["verb"],
     buckets=(0.0005, 0.001, 0.0025, 0.005, 0.015, 0.05, 0.25, 1, 5, 30, 120, 600),
 )
 REQUEST_ERRORS = Counter(
-    f"{_PREFIX}_request_errors", "Calls that were malformed or could not be decided.", ["verb"]
+    f"{PREFIX}_request_errors", "Calls that were malformed or could not be decided.", ["verb"]
 )
 LAST_CALL = Gauge(
-    f"{_PREFIX}_last_call_timestamp_seconds", "When the scheduler last called; 0 on a standby."
+    f"{PREFIX}_last_call_timestamp_seconds", "When the scheduler last called; 0 on a standby."
 )
 REFUSALS = Counter(
-    f"{_PREFIX}_refusals", "Filter calls that gave this cause for at least one node.", ["cause"]
+    f"{PREFIX}_refusals", "Filter calls that gave this cause for at least one node.", ["cause"]
 )
-BINDS = Counter(f"{_PREFIX}_binds", "Bind calls by how they ended.", ["outcome"])
-WAITING_BINDS = Gauge(f"{_PREFIX}_waiting_binds", "Bind calls that are being held.")
-OLDEST_BIND = Gauge(f"{_PREFIX}_oldest_waiting_bind_seconds", "Age of the oldest held bind call.")
-CHARGED_BYTES = Gauge(f"{_PREFIX}_charged_bytes", "Bytes promised but not yet seen in a report.")
+BINDS = Counter(f"{PREFIX}_binds", "Bind calls by how they ended.", ["outcome"])
+WAITING_BINDS = Gauge(f"{PREFIX}_waiting_binds", "Bind calls that are being held.")
+OLDEST_BIND = Gauge(f"{PREFIX}_oldest_waiting_bind_seconds", "Age of the oldest held bind call.")
+CHARGED_BYTES = Gauge(f"{PREFIX}_charged_bytes", "Bytes promised but not yet seen in a report.")
 EXPIRED_CHARGES = Counter(
-    f"{_PREFIX}_expired_charges", "Charges dropped although no report reflected them."
+    f"{PREFIX}_expired_charges", "Charges dropped although no report reflected them."
 )
-REFUSED_PODS = Gauge(f"{_PREFIX}_refused_pods", "Refused pods that are remembered for a wake-up.")
+REFUSED_PODS = Gauge(f"{PREFIX}_refused_pods", "Refused pods that are remembered for a wake-up.")
 WAKEUP_EVALUATIONS = Counter(
-    f"{_PREFIX}_wakeup_evaluations", "Times that a refused pod was judged again after a change."
+    f"{PREFIX}_wakeup_evaluations", "Times that a refused pod was judged again after a change."
 )
-WAKEUPS = Counter(f"{_PREFIX}_wakeups", "Pods woken because their answer changed.")
-READY = Gauge(f"{_PREFIX}_ready", "1 while the view is fit to decide on.")
-CACHE_OBJECTS = Gauge(f"{_PREFIX}_cache_objects", "Objects in the view.", ["kind"])
+WAKEUPS = Counter(f"{PREFIX}_wakeups", "Pods woken because their answer changed.")
+READY = Gauge(f"{PREFIX}_ready", "1 while the view is fit to decide on.")
+CACHE_OBJECTS = Gauge(f"{PREFIX}_cache_objects", "Objects in the view.", ["kind"])
 CACHE_AGE = Gauge(
-    f"{_PREFIX}_cache_age_seconds", "How long a kind's watch has been down; 0 while up.", ["kind"]
+    f"{PREFIX}_cache_age_seconds", "How long a kind's watch has been down; 0 while up.", ["kind"]
 )
-RELISTS = Counter(f"{_PREFIX}_lists", "Full reads of a kind, the first included.", ["kind"])
+RELISTS = Counter(f"{PREFIX}_lists", "Full reads of a kind, the first included.", ["kind"])
