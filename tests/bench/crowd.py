@@ -48,7 +48,7 @@ def waits(stage, work, arrivals):
         created[pod["metadata"]["name"]] = time.monotonic()
         stage.api.create(pod)
     with suppress(TimeoutError):
-        wait_for(lambda: arrivals.keys() >= created.keys(), "the new pods", PATIENCE)
+        arrivals.wait_for(created, PATIENCE)
     return [arrivals.get(name, float("inf")) - at for name, at in created.items()]
 
 

@@ -14,13 +14,14 @@ from gunicorn.app.base import BaseApplication
 
 from extender.scheduling.shortlist import nodes_to_find
 from tests.harness.api import Client, path_of
+from tests.harness.manifests import SELECTED_NODE
 
 
 class Args(msgspec.Struct, rename="pascal"):
     node_names: list[str]
 
 
-def create_app(api):
+def create_app(api, selects_node):
     app = Flask("floor")
     starts = itertools.count(step=499)
 
@@ -39,6 +40,9 @@ def create_app(api):
     @app.post("/bind")
     def bind():
         args = request.get_json()
+        if selects_node:  # so that the control plane has the same volumes to make
+            selected = {"metadata": {"annotations": {SELECTED_NODE: args["Node"]}}}
+            api.patch("PersistentVolumeClaim", f"{args['PodName']}-0", selected)
         binding = {"metadata": {"name": args["PodName"]}, "target": {"name": args["Node"]}}
         api.call("POST", path_of("Pod", args["PodName"]) + "/binding", binding)
         return b"{}"
@@ -49,7 +53,7 @@ def create_app(api):
 
 class Floor(BaseApplication):
     def __init__(self, flags):
-        self.flags = dict(flag.split("=", 1) for flag in flags)
+        self.flags = dict(flag.split("=", 1) for flag in flags if "=" in flag)
         super().__init__()
 
     def load_config(self):
@@ -60,10 +64,9 @@ class Floor(BaseApplication):
     def load(self):
         config = json.loads(Path(self.flags["--kubeconfig"]).read_text())
         cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-        return create_app(
-            Client(cluster["server"], user["token"], cluster["certificate-authority"])
-        )
+        api = Client(cluster["server"], user["token"], cluster["certificate-authority"])
+        return create_app(api, "--select-node" in self.flags)
 
 
 if __name__ == "__main__":
-    Floor(sys.argv[2:]).run()
+    Floor(sys.argv).run()

@@ -28,10 +28,20 @@ class Arrivals(dict):
     """When each pod was first seen on a node."""
 
     def __init__(self, api):
+        self._changed = threading.Condition()
         follow(api, "Pod", self._note, fieldSelector="spec.nodeName!=")
 
+    def wait_for(self, names, timeout):
+        """When the last of them arrived."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self.keys() >= {*names}, timeout):
+                raise TimeoutError(f"not placed: {sorted({*names} - self.keys())}")
+        return max(map(self.get, names))
+
     def _note(self, pod):
-        self.setdefault(pod["metadata"]["name"], time.monotonic())
+        with self._changed:
+            self.setdefault(pod["metadata"]["name"], time.monotonic())
+            self._changed.notify()
 
 
 class Provisioner:

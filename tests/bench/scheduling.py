@@ -9,21 +9,22 @@ from tests.bench import works
 from tests.bench.followers import Arrivals, Provisioner
 from tests.bench.plane import filled_plane
 from tests.bench.report import Table, progress, wait_until_idle
-from tests.harness.process import metric, wait_for
+from tests.harness.process import metric
 from tests.harness.stage import Stage
 
 ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
 PODS = 100
-STOCK_SECONDS = 15  # a run on the stock scheduler has as many pods as fit in this, and at least 2
+RUN_SECONDS = 8  # a slow system gets fewer pods
 
 
 @contextmanager
-def running(plane, system):
+def running(plane, system, *floor_flags):
     with Stage(plane) as stage:
         if system == "stock":
             stage.start_stock()
         elif system == "floor":
-            extender = stage.start_extender(command=[sys.executable, "-m", "tests.bench.floor"])
+            command = [sys.executable, "-m", "tests.bench.floor", *floor_flags]
+            extender = stage.start_extender(command=command)
             stage.callback(extender.terminate)  # its worker would outlive a killed arbiter
             stage.start_scheduler(extender)
         else:
@@ -31,54 +32,60 @@ def running(plane, system):
         yield stage
 
 
-def place(stage, work, arrivals, count):
+def place(stage, work, arrivals, count, at_once):
     """Milliseconds of the algorithm for each pod, and pods a second from creation to Binding."""
-    batch = [work.pod() for _ in range(count)]
-    stage.plane.etcd.put(objects for objects, _ in batch)
+    claims, pods = zip(*(work.pod() for _ in range(count)), strict=True)
+    stage.plane.etcd.put(claims)
     wait_until_idle()
-    names = [pod["metadata"]["name"] for _, pod in batch]
     before, started = stage.scheduler.metrics(), time.monotonic()
-    stage.api.create(pod for _, pod in batch)
-    wait_for(lambda: arrivals.keys() >= {*names}, "every pod to be placed", 900)
+    for batch in [pods] if at_once else [[pod] for pod in pods]:
+        stage.plane.etcd.put(batch)
+        ended = arrivals.wait_for([pod["metadata"]["name"] for pod in batch], timeout=900)
     after = stage.scheduler.metrics()
     seconds, attempts = (
         metric(after, f"{ALGORITHM}_{part}") - metric(before, f"{ALGORITHM}_{part}")
         for part in ("sum", "count")
     )
     assert attempts >= count
-    return 1000 * seconds / count, count / (max(map(arrivals.get, names)) - started)
+    return 1000 * seconds / count, count / (ended - started)
 
 
-def measure(work, systems, runs):
-    """For each system, the medians of `place`."""
+def measure(work, runs):
+    """By system: the median milliseconds one by one, those in a burst, and a burst's rate."""
     results = {}
     with filled_plane(work.nodes(), work.storage()) as plane:
-        arrivals = Arrivals(plane.api)
+        arrivals, floor_flags = Arrivals(plane.api), []
         if isinstance(work, works.Capacity):
             Provisioner(plane.api, work.free)
-        for system in systems:
-            with running(plane, system) as stage:
-                warm, _ = place(stage, work, arrivals, 1)
-                count = min(PODS, work.size // 5)
-                if system == "stock":
-                    count = max(2, min(count, int(1000 * STOCK_SECONDS / warm)))
-                figures = [place(stage, work, arrivals, count) for _ in range(runs)]
-            progress(work.title, work.size, system, *(f"{ms:.1f} ms" for ms, _ in figures))
+            floor_flags.append("--select-node=yes")
+        for system in ("stock", "extender", "floor"):
+            with running(plane, system, *floor_flags) as stage:
+                warm, rate = place(stage, work, arrivals, 1, True)
+                most = work.size // 10  # so that the static volumes last
+                singly = max(1, min(most, PODS // 2, int(RUN_SECONDS * rate)))
+                together = max(2, min(most, PODS, int(1000 * RUN_SECONDS / warm)))
+                figures = [
+                    (
+                        place(stage, work, arrivals, singly, at_once=False)[0],
+                        *place(stage, work, arrivals, together, at_once=True),
+                    )
+                    for _ in range(runs)
+                ]
+            progress(work.title, work.size, system, *(f"{a:.1f}/{b:.1f}" for a, b, _ in figures))
             results[system] = [statistics.median(column) for column in zip(*figures, strict=True)]
     return results
 
 
 def run(options):
-    times = Table(
-        "Scheduling algorithm, milliseconds a pod",
-        ["Work", "Nodes", "Stock", "Extender", "Floor", "Stock / extender", "Extender / floor"],
-    )
-    rates = Table("Pods a second, from creation to Binding", ["Work", "Nodes", "Stock", "Extender"])
+    header = ["Work", "Nodes", "Stock", "Extender", "Floor", "Stock / extender", "Extender / floor"]
+    singly = Table("One pod at a time: milliseconds a pod", header)
+    burst = Table("In a burst: milliseconds a pod", header)
+    rates = Table("In a burst: pods a second from creation to Binding", header[:5])
     for name in options.works:
         for size in options.nodes:
             work = works.WORKS[name](size)
-            results = measure(work, ["stock", "extender", "floor"], options.runs)
-            (stock, stock_rate), (ours, our_rate), (floor, _) = results.values()
-            times.add(work.title, size, stock, ours, floor, stock / ours, ours / floor)
-            rates.add(work.title, size, stock_rate, our_rate)
-    return [times, rates]
+            *times, rate = zip(*measure(work, options.runs).values(), strict=True)
+            for table, (stock, ours, floor) in zip((singly, burst), times, strict=True):
+                table.add(work.title, size, stock, ours, floor, stock / ours, ours / floor)
+            rates.add(work.title, size, *rate)
+    return [singly, burst, rates]
