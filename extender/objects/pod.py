@@ -50,12 +50,15 @@ class Volume(InTreeSources, frozen=True):
                 yield f"rbd {monitor}/{rbd.pool}/{rbd.image}", rbd.read_only
 
 
-class Resources(Struct):
+class Resources(Value, frozen=True):
     requests: dict[str, Quantity] = field(default_factory=dict)
 
+    def __hash__(self) -> int:
+        return hash(frozenset(self.requests.items()))
 
-class Container(Struct):
-    resources: Resources = field(default_factory=Resources)
+
+class Container(Value, frozen=True):
+    resources: Resources = Resources()
     restart_policy: str = ""
 
 
@@ -96,6 +99,7 @@ class PodSpec(Struct):
     def __post_init__(self) -> None:
         self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
         share(self, "node_name", "scheduler_name", "affinity", "tolerations")
+        share(self, "containers", "init_containers", "topology_spread_constraints")
 
 
 class PodStatus(Struct):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import field
 
-from extender.objects.meta import Value
+from extender.objects.meta import Value, share
 
 
 class InTreePlugin(NamedTuple):
@@ -27,6 +27,9 @@ IN_TREE_PLUGINS = {p.name: p for p in (AWS_EBS, GCE_PD, CINDER, AZURE_DISK, PORT
 class CSISource(Value, frozen=True):
     driver: str = ""
     volume_handle: str = ""
+
+    def __post_init__(self) -> None:
+        share(self, "driver")
 
 
 class VolumeIDSource(Value, frozen=True):

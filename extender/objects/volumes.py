@@ -32,6 +32,9 @@ class ObjectReference(Value, frozen=True):
     name: str = ""
     uid: str = ""
 
+    def __post_init__(self) -> None:
+        share(self, "kind", "namespace")
+
     @property
     def key(self) -> str:
         return key_of(self.namespace, self.name)
@@ -54,6 +57,7 @@ class PersistentVolumeSpec(InTreeSources, frozen=True):
 
     def __post_init__(self) -> None:
         share(self, "access_modes", "volume_mode", "storage_class_name", "node_affinity")
+        share(self, "persistent_volume_reclaim_policy")
 
 
 class _SpecFields(Value, frozen=True):

@@ -3,9 +3,15 @@
 import argparse
 from pathlib import Path
 
-from tests.bench import chart, crowd, scale, scheduling, verbs, works
+from tests.bench import chart, crowd, overfill, scale, scheduling, verbs, works
 
-PARTS = {"scheduling": scheduling, "verbs": verbs, "scale": scale, "crowd": crowd}
+PARTS = {
+    "scheduling": scheduling,
+    "overfill": overfill,
+    "verbs": verbs,
+    "scale": scale,
+    "crowd": crowd,
+}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=...", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS])
