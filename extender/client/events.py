@@ -1,12 +1,44 @@
-"""What controllers have said about an object."""
+"""Warning events: what controllers have said about an object, and what is said from here."""
 
-from extender.client.api import Api
+import hashlib
+from datetime import UTC, datetime
+
+from extender.client.api import Api, ApiError
 from extender.objects import kinds
 from extender.objects.event import Event
 from extender.objects.meta import Object
+from extender.objects.pod import Pod
+
+
+def warnings_about(api: Api, about: Object) -> list[Event]:
+    selector = f"involvedObject.uid={about.uid},type=Warning"
+    return api.list(kinds.EVENTS, about.namespace, fieldSelector=selector)
 
 
 def latest_warning(api: Api, about: Object) -> Event | None:
-    selector = f"involvedObject.uid={about.uid},type=Warning"
-    warnings = api.list(kinds.EVENTS, about.namespace, fieldSelector=selector)
-    return max(warnings, key=lambda event: event.last_seen, default=None)
+    return max(warnings_about(api, about), key=lambda event: event.last_seen, default=None)
+
+
+def post_warning_once(api: Api, pod: Pod, reason: str, message: str) -> bool:
+    """Says whether it was new. The name follows from the text, so only one replica's stands."""
+    digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    about = {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+    event = {
+        "metadata": {"name": f"{pod.name[:200].rstrip('.-')}.{digest}"},
+        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **about},
+        "type": "Warning",
+        "reason": reason,
+        "message": message[:1024],
+        "source": {"component": "volume-extender"},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }
+    try:
+        api.create(kinds.EVENTS.path(pod.namespace), event)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+        return False
+    return True

@@ -1,20 +1,24 @@
 """Objects from files: `kubectl get -o yaml|json` output, or plain manifests."""
 
-from collections.abc import Iterator
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
+from msgspec import Raw
 
-from extender.objects.decoding import convert
-from extender.objects.kinds import VIEW_KINDS, Kind
-from extender.objects.meta import Object
+from extender.client import admission
+from extender.objects.decoding import convert, json_decoder
+from extender.objects.kinds import ALL_KINDS, Kind
+from extender.objects.meta import Object, Struct
 
 DEMO = Path(__file__).parents[1] / "demo.yaml"
 
-_KINDS = {kind.name: kind for kind in VIEW_KINDS}
+_SUFFIXES = (".yaml", ".yml", ".json")
+_KINDS = {kind.name: kind for kind in ALL_KINDS}
 
 
 class StateError(Exception):
@@ -24,27 +28,149 @@ class StateError(Exception):
 @dataclass
 class State:
     objects: list[Object] = field(default_factory=list)
+    # A kind of which the files hold nothing may just have been left out, so it is not known.
     known: set[Kind[Any]] = field(default_factory=set)
 
 
 def load_state(path: Path) -> State:
-    state = State()
-    suffixes = (".yaml", ".yml", ".json")
-    files = sorted(p for p in path.rglob("*") if p.suffix in suffixes) if path.is_dir() else [path]
-    for file in files:
+    loader = _Loader()
+    for file in _files_in(path) if path.is_dir() else [path]:
         try:
-            for document in yaml.load_all(file.read_bytes(), yaml.CSafeLoader):
-                for item in _items(document):
-                    if kind := _KINDS.get(item.get("kind", "")):
-                        obj = convert(item, kind.type)
-                        obj.metadata.namespace = (obj.namespace or "default") * kind.namespaced
-                        state.objects.append(obj)
-                        state.known.add(kind)
-        except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
-            raise StateError(f"{file}: {error}") from error
-    return state
+            for document in _documents(file):
+                loader.add(document)
+        except OSError as error:
+            raise StateError(f"{file}: {error.strerror}") from error
+        except (ValueError, RecursionError, msgspec.DecodeError, yaml.YAMLError) as error:
+            cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+            raise StateError(f"{file}: {cause}") from error
+    if not loader.known:
+        raise StateError(
+            f"{path}: holds no pods, nodes or storage objects; "
+            "expected manifests, or the output of kubectl get -o yaml or -o json"
+        )
+    admission.settle(loader.unsubmitted, loader.objects)
+    return State(loader.objects, loader.known)
 
 
-def _items(document: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(document, dict):
-        yield from document.get("items", [document])
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in _SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+
+
+class _YAMLLoader(yaml.CSafeLoader):
+    """Like kubectl, it takes a bare date or `=` for a string."""
+
+    yaml_constructors = yaml.CSafeLoader.yaml_constructors | dict.fromkeys(
+        ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"),
+        yaml.CSafeLoader.construct_yaml_str,
+    )
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Of two dumps joined by `>>`, YAML would silently keep only the second."""
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if (name := str(key.value)) in seen:
+                line = key.start_mark.line + 1
+                raise ValueError(f"line {line}: {name!r} comes twice; put --- between documents")
+            seen.add(name)
+        return super().construct_document(node)
+
+
+def _documents(file: Path) -> list[Any]:
+    """JSON stays `Raw`, so that a large dump is never built as dicts."""
+    data = file.read_bytes()
+    text = data.decode(json.detect_encoding(data))
+    if file.suffix.lower() != ".json":
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.Decoder(Raw).decode_lines(text)
+        return list(yaml.load_all(text, _YAMLLoader))
+    return msgspec.json.Decoder(Raw).decode_lines(text)
+
+
+class _Identity(Struct):
+    name: Any = None
+    uid: Any = None
+    resource_version: Any = None
+
+
+class _Header(Struct):
+    """Enough to tell what a document is."""
+
+    api_version: str = ""
+    kind: str = ""
+    metadata: _Identity | list[Any] | str | None = None
+    items: list[Any] | None = None
+
+
+class _RawHeader(_Header):
+    items: list[Raw] | None = None
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.objects: list[Object] = []
+        self.unsubmitted: list[Object] = []  # those that no API server has seen
+        self.known: set[Kind[Any]] = set()
+
+    def add(self, document: Any, implied: Kind[Any] | None = None) -> None:
+        """The items of a typed list, such as a NodeList, have their kind `implied`."""
+        header = _header_of(document)
+        identity = header.metadata if isinstance(header.metadata, _Identity) else _Identity()
+        if header.items is not None or header.kind.endswith("List"):
+            if listed := _kind_of(header.api_version, header.kind.removesuffix("List")):
+                self.known.add(listed)
+            for item in header.items or ():
+                self.add(item, listed)
+        elif kind := _kind_of(header.api_version, header.kind) if header.kind else implied:
+            self._add_object(kind, identity, document)
+        elif header.api_version and identity.name and not header.kind:
+            raise ValueError(f"object {identity.name!r} has no kind")
+
+    def _add_object(self, kind: Kind[Any], identity: _Identity, document: Any) -> None:
+        is_stored = bool(identity.uid or identity.resource_version)
+        try:
+            obj = _decode(kind, document, is_stored)
+        except msgspec.ValidationError as error:
+            name = repr(identity.name) if identity.name else "without a name"
+            raise ValueError(f"{kind.name} {name}: {error}") from error
+        if not obj.name:
+            raise ValueError(f"a {kind.name} has no metadata.name")
+        obj.metadata.namespace = (obj.namespace or "default") if kind.namespaced else ""
+        self.known.add(kind)
+        self.objects.append(obj)
+        if not is_stored:
+            self.unsubmitted.append(obj)
+
+
+def _header_of(document: Any) -> _Header:
+    """A bare array counts as a list. What is no Kubernetes object gets an empty header."""
+    is_raw = isinstance(document, Raw)
+    with suppress(msgspec.ValidationError):
+        if is_raw:
+            header = json_decoder(_RawHeader | list[Raw])(document)
+        else:
+            header = msgspec.convert(document, _Header | list[Any])
+        return header if isinstance(header, _Header) else _Header(items=header)
+    return _Header()
+
+
+def _kind_of(api_version: str, name: str) -> Kind[Any] | None:
+    """Other API groups reuse names: Longhorn, for one, has a Node."""
+    kind = _KINDS.get(name)
+    if kind and api_version and api_version.rpartition("/")[0] != kind.group:
+        return None
+    return kind
+
+
+def _decode(kind: Kind[Any], document: Any, is_stored: bool) -> Any:
+    if isinstance(document, Raw):
+        if is_stored:
+            with suppress(msgspec.ValidationError):  # it may have been edited since
+                return json_decoder(kind.type)(document)  # type: ignore[arg-type]
+        document = msgspec.json.decode(document)
+    return convert(document if is_stored else admission.with_defaults(kind, document), kind.type)

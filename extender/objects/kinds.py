@@ -16,6 +16,7 @@ from extender.objects.storage import (
     VolumeAttachment,
 )
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from extender.objects.workloads import Deployment, StatefulSet
 
 T = TypeVar("T", bound=Object)
 
@@ -31,6 +32,10 @@ class Kind(Generic[T]):
     def name(self) -> str:
         return self.type.__name__
 
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
     def path(self, namespace: str = "", name: str = "") -> str:
         """The URL path of the collection, or of one object. No name can reach another path."""
         path = f"/apis/{self.api_version}" if "/" in self.api_version else "/api/v1"
@@ -39,8 +44,13 @@ class Kind(Generic[T]):
         return f"{path}/{self.plural}" + (f"/{_segment(name)}" if name else "")
 
 
+def is_name(name: str) -> bool:
+    """The API server's least demand of a name."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+
+
 def _segment(name: str) -> str:
-    if name in (".", "..") or "/" in name or "%" in name:
+    if not is_name(name):
         raise ValueError(f"{name!r} is not the name of a Kubernetes object")
     return quote(name, safe="")
 
@@ -57,6 +67,8 @@ DRIVERS = Kind(CSIDriver, _STORAGE, "csidrivers")
 CSI_NODES = Kind(CSINode, _STORAGE, "csinodes")
 CAPACITIES = Kind(CSIStorageCapacity, _STORAGE, "csistoragecapacities", namespaced=True)
 ATTACHMENTS = Kind(VolumeAttachment, _STORAGE, "volumeattachments")
+DEPLOYMENTS = Kind(Deployment, "apps/v1", "deployments", namespaced=True)
+STATEFUL_SETS = Kind(StatefulSet, "apps/v1", "statefulsets", namespaced=True)
 
 VIEW_KINDS: tuple[Kind[Any], ...] = (
     NODES,
@@ -69,3 +81,4 @@ VIEW_KINDS: tuple[Kind[Any], ...] = (
     ATTACHMENTS,
     PODS,
 )
+ALL_KINDS: tuple[Kind[Any], ...] = (*VIEW_KINDS, EVENTS, DEPLOYMENTS, STATEFUL_SETS)

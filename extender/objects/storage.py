@@ -56,6 +56,7 @@ class StorageClass(Object):
 
 class CSIDriverSpec(Value, frozen=True):
     storage_capacity: bool = False
+    attach_required: bool = True
 
 
 class CSIDriver(Object):
