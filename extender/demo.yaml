@@ -15,6 +15,8 @@ items:
     metadata:
       name: node-2
       labels: {kubernetes.io/hostname: node-2, topology.kubernetes.io/zone: zone-a}
+    spec:
+      taints: [{key: maintenance, value: firmware, effect: NoSchedule}]
     status: *healthy
   - apiVersion: v1
     kind: Node
@@ -127,3 +129,184 @@ items:
       resources: {requests: {storage: 60Gi}}
       storageClassName: lvm
     status: {phase: Pending}
+
+  # The stuck pods, one of each main kind. First the one whose claim is Lost.
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: wiki}
+    spec:
+      schedulerName: volume-scheduler
+      volumes: [{name: data, persistentVolumeClaim: {claimName: foo}}]
+    status: &unschedulable
+      phase: Pending
+      conditions:
+        - {type: PodScheduled, status: "False", reason: Unschedulable, message: 0/3 nodes are available}
+
+  # Its local disk is on node-2, which is tainted.
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: db-0
+      labels: {app: db}
+      ownerReferences: [{kind: StatefulSet, name: db, controller: true}]
+    spec:
+      schedulerName: volume-scheduler
+      volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
+    status: *unschedulable
+
+  # Its local disk was on a node that has left the cluster.
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: ssd-4}
+    spec:
+      accessModes: [ReadWriteOnce]
+      capacity: {storage: 200Gi}
+      local: {path: /mnt/ssd}
+      storageClassName: local
+      nodeAffinity:
+        required:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-4]}]
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data-db-1}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: 200Gi}}
+      storageClassName: local
+      volumeName: ssd-4
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: db-1
+      labels: {app: db}
+      ownerReferences: [{kind: StatefulSet, name: db, controller: true}]
+    spec:
+      schedulerName: volume-scheduler
+      volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-1}}]
+    status: *unschedulable
+  - apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: db}
+    spec:
+      replicas: 2
+      podManagementPolicy: Parallel
+      selector: {matchLabels: {app: db}}
+
+  # Its two volumes are in different zones.
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: report}
+    spec:
+      schedulerName: volume-scheduler
+      volumes:
+        - {name: orders, persistentVolumeClaim: {claimName: orders}}
+        - {name: data, persistentVolumeClaim: {claimName: data}}
+    status: *unschedulable
+
+  # No node has room for its claim.
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: archive}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: 500Gi}}
+      storageClassName: lvm
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: archiver}
+    spec:
+      schedulerName: volume-scheduler
+      volumes: [{name: data, persistentVolumeClaim: {claimName: archive}}]
+    status: *unschedulable
+
+  # The one free volume is 100G, which is less than the 100Gi that its claim asks for.
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: ssd-1}
+    spec:
+      accessModes: [ReadWriteOnce]
+      capacity: {storage: 100G}
+      local: {path: /mnt/ssd}
+      storageClassName: local
+      nodeAffinity:
+        required:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-1]}]
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: index}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: 100Gi}}
+      storageClassName: local
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: search}
+    spec:
+      schedulerName: volume-scheduler
+      volumes: [{name: data, persistentVolumeClaim: {claimName: index}}]
+    status: *unschedulable
+
+  # Its claim's class is mistyped.
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: uploads}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: 5Gi}}
+      storageClassName: lmv
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: gallery}
+    spec:
+      schedulerName: volume-scheduler
+      volumes: [{name: data, persistentVolumeClaim: {claimName: uploads}}]
+    status: *unschedulable
+
+  # A rolling update: the new pod has a node, but the old one keeps the disk.
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: disk-web}
+    spec:
+      accessModes: [ReadWriteOnce]
+      capacity: {storage: 10Gi}
+      csi: {driver: disk.example.com, volumeHandle: disk-web}
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: site}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: 10Gi}}
+      storageClassName: ""
+      volumeName: disk-web
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: web-5d8f-old
+      labels: {app: web, pod-template-hash: 5d8f}
+      ownerReferences: [{kind: ReplicaSet, name: web-5d8f, controller: true}]
+    spec:
+      nodeName: node-1
+      volumes: [{name: data, persistentVolumeClaim: {claimName: site}}]
+    status: {phase: Running}
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: web-7c4b-new
+      labels: {app: web, pod-template-hash: 7c4b}
+      ownerReferences: [{kind: ReplicaSet, name: web-7c4b, controller: true}]
+    spec:
+      nodeName: node-3
+      volumes: [{name: data, persistentVolumeClaim: {claimName: site}}]
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+    status: {availableReplicas: 1}
+
+  # The cluster has none of these. Without the empty lists they would count as not read.
+  - {apiVersion: storage.k8s.io/v1, kind: CSINodeList, items: []}
+  - {apiVersion: storage.k8s.io/v1, kind: VolumeAttachmentList, items: []}
+  - {apiVersion: v1, kind: EventList, items: []}

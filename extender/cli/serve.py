@@ -53,6 +53,7 @@ def serve(source: Source, config: Path | None, listen: str, probe_listen: str | 
 
 
 def _build(opened: State | Api, settings: Settings) -> "Extender":
+    from extender.explain.announcer import Announcer
     from extender.scheduling.extender import Extender
 
     if isinstance(opened, State):
@@ -60,8 +61,13 @@ def _build(opened: State | Api, settings: Settings) -> "Extender":
         cluster.warm()
         return Extender(cluster, settings)
     extender = Extender(Cluster(settings.charge_expiry), settings, opened)
-    assert extender.live
-    extender.live.start()
+    live = extender.live
+    assert live
+    announcer = Announcer(
+        extender.cluster, opened, settings.scheduler_names, lambda: live.watches.is_current
+    )
+    live.start()
+    live.run("events", announcer.run)
     return extender
 
 

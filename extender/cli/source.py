@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from extender.cli.terminal import printable
 from extender.client.api import Api
 from extender.client.credentials import CredentialsError, load_credentials
 from extender.client.state import DEMO, State, StateError, load_state
@@ -18,12 +19,27 @@ class Failure(click.ClickException):
 
     exit_code = 2
 
+    def format_message(self) -> str:
+        return printable(self.message)
+
 
 @dataclass(frozen=True)
 class Source:
     kubeconfig: Path | None
     context: str | None
     state: Path | None
+
+    @property
+    def kubectl_flags(self) -> tuple[str, ...]:
+        """So that a suggested command goes to the cluster that it is about."""
+        flags = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+        return tuple(f"{flag}={value}" for flag, value in flags.items() if value)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        if self.state:
+            return ("--demo" if self.state == DEMO else f"--state={self.state}",)
+        return self.kubectl_flags
 
     def open(self) -> State | Api:
         try:

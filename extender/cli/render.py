@@ -1,0 +1,111 @@
+"""A report as text: the verdict, the claims, the causes and the next steps."""
+
+import shlex
+from collections.abc import Sequence
+
+from extender.cli.report import ClaimReport, FindingReport, GroupReport, PodReport, Report
+from extender.cli.terminal import Terminal
+from extender.explain.findings import Status
+from extender.explain.words import SHOWN, count, some
+from extender.objects.meta import key_of
+
+_COLOURS = {
+    Status.STUCK: "red",
+    Status.UNKNOWN: "yellow",
+    Status.WAITING: "blue",
+    Status.OK: "green",
+}
+
+
+def render(report: Report, out: Terminal, explain_command: Sequence[str]) -> None:
+    out.say(f"{_headline(report)}: {report.verdict}", f"bold {_COLOURS[report.status]}")
+    if report.claims is not None:
+        _pod(report.pods[0], report.claims, out)
+    else:
+        pods = {key_of(pod.namespace, pod.name): pod for pod in report.pods}
+        for group in report.groups:
+            _group(group, [pods[key] for key in group.pods], report.namespace is None, out)
+        if report.conditions and report.status is Status.STUCK and not pods:
+            out.say("No pod of it was found to be held up by scheduling or storage.")
+        for pod in report.pods[:1]:
+            out.blank()
+            out.say("For figures and next steps, ask about one pod:", "dim")
+            out.command((*explain_command, "-n", pod.namespace, f"pod/{pod.name}"), indent=2)
+    if report.unread:
+        out.blank()
+        missing = ", ".join(f"{kind} ({why})" for kind, why in report.unread.items())
+        out.say(f"Could not read: {missing}.", "yellow")
+
+
+def _headline(report: Report) -> str:
+    if report.conditions:
+        return report.subject
+    if report.claims is None:
+        scope = f'namespace "{report.namespace}"' if report.namespace else "all namespaces"
+        return f"Stuck in {scope}" if report.status is Status.STUCK else f"In {scope}"
+    is_held = report.status in (Status.STUCK, Status.WAITING)
+    return f"{report.subject} is {report.status}" if is_held else report.subject
+
+
+def _pod(pod: PodReport, claims: list[ClaimReport], out: Terminal) -> None:
+    if claims:
+        out.blank()
+        out.say("Claims", "bold")
+    for claim in claims:
+        out.say(f"{claim.name}: {_state_of(claim)}", indent=2)
+        out.say(f"allows {_nodes_of(claim)}", indent=4)
+    for finding in pod.findings:
+        if finding.status is not Status.OK or finding.details:
+            out.blank()
+            label = "Cause" if finding.status is Status.STUCK else "Note"
+            out.say(f"{label}: {finding.cause}", "bold")
+            if finding.summary != pod.verdict:
+                out.say(finding.summary, indent=2)
+            _notes(finding, out, indent=2)
+    if pod.not_checked:
+        out.blank()
+        out.say(f"Not checked: {'; '.join(pod.not_checked)}.", "dim")
+
+
+def _state_of(claim: ClaimReport) -> str:
+    if claim.phase is None:
+        return "not read" if claim.allows == "unknown" else "not found"
+    storage_class = claim.storage_class and f'class "{claim.storage_class}"'
+    volume = f'volume "{claim.volume}"' if claim.volume else "no volume yet"
+    return ", ".join(filter(None, (claim.phase, claim.request, storage_class, volume)))
+
+
+def _nodes_of(claim: ClaimReport) -> str:
+    because = f", by {claim.needs}" if claim.needs else ""
+    if claim.node_count is None:
+        return ("any node" if claim.allows == "any" else "unknown nodes") + because
+    if claim.node_count > 3:
+        return f"{count(claim.node_count, 'node')} ({', '.join(claim.nodes[:3])}, ...){because}"
+    return (some(claim.nodes) if claim.nodes else "no node") + because
+
+
+def _group(group: GroupReport, pods: list[PodReport], with_namespace: bool, out: Terminal) -> None:
+    """Pods whose verdicts are equal share a line."""
+    by_verdict: dict[str, list[str]] = {}
+    for key, pod in zip(group.pods, pods, strict=True):
+        by_verdict.setdefault(pod.verdict, []).append(key if with_namespace else pod.name)
+    out.blank()
+    out.say(f"{group.cause} ({count(len(pods), 'pod')})", f"bold {_COLOURS[pods[0].status]}")
+    lines = list(by_verdict.items())
+    for verdict, names in lines[:SHOWN]:
+        out.say(f"{some(names, SHOWN)}: {verdict}", indent=2, bullet="- ")
+    if others := [name for _, names in lines[SHOWN:] for name in names]:
+        out.say(f"likewise {some(others, SHOWN)}", indent=2, bullet="- ")
+
+
+def _notes(finding: FindingReport, out: Terminal, indent: int) -> None:
+    for detail in finding.details:
+        out.say(detail, indent=indent, bullet="- ")
+    for number, step in enumerate(finding.steps, 1):
+        if number == 1:
+            out.say("Next:", "bold", indent=indent)
+        out.say(step.text, indent=indent, bullet=f"{number}. ")
+        if step.warning:
+            out.say(f"WARNING: {step.warning}", "bold red", indent=indent + 3)
+        if step.command:
+            out.command(shlex.split(step.command), indent=indent + 5)

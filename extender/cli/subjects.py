@@ -1,0 +1,65 @@
+"""Find what `explain` was asked about, on a cluster or in a dump."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from extender.cli.source import Failure
+from extender.client.api import Api
+from extender.client.state import State
+from extender.explain.api_evidence import ApiEvidence, Progress
+from extender.explain.evidence import Evidence
+from extender.explain.words import some
+from extender.objects import kinds
+from extender.objects.kinds import Kind
+from extender.objects.label_query import format_query
+from extender.objects.meta import Object
+from extender.objects.pod import Pod
+from extender.objects.selectors import Term, matches
+
+T = TypeVar("T", bound=Object)
+
+
+class InCluster:
+    def __init__(self, api: Api, progress: Progress) -> None:
+        self._api = api
+        self.evidence = ApiEvidence(api, progress)
+        self.default_namespace = api.credentials.namespace
+
+    def find(self, kind: Kind[T], namespace: str, name: str) -> T:
+        if found := self._api.get(kind, namespace, name):
+            return found
+        raise Failure(_not_found(kind, namespace, name))
+
+    def pods(self, namespace: str, labels: Term) -> Iterator[Pod]:
+        selectors = {"labelSelector": format_query(labels)} if labels else {}
+        yield from self.evidence.list_pods(namespace, **selectors)
+
+
+class InDump:
+    def __init__(self, state: State) -> None:
+        self._objects = state.objects
+        self._pods = {obj.key: obj for obj in state.objects if isinstance(obj, Pod)}
+        self.evidence = Evidence.of_state(state)
+        # A dump has no context, but one of a single namespace can only be about that one.
+        namespaces = {pod.namespace for pod in self._pods.values()}
+        self.default_namespace = namespaces.pop() if len(namespaces) == 1 else "default"
+
+    def find(self, kind: Kind[T], namespace: str, name: str) -> T:
+        named = {
+            o.namespace: o for o in self._objects if isinstance(o, kind.type) and o.name == name
+        }
+        if namespace in named:
+            return named[namespace]
+        elsewhere = f"; there is one in {some(named)}" if named else ""
+        raise Failure(f"{_not_found(kind, namespace, name)} of the dump{elsewhere}")
+
+    def pods(self, namespace: str, labels: Term) -> Iterator[Pod]:
+        pods = [pod for pod in self._pods.values() if namespace in ("", pod.namespace)]
+        if not pods:
+            where = f' of namespace "{namespace}"' if namespace else ""
+            self.evidence.unread[kinds.PODS] = f"none{where} in the dump"
+        yield from (pod for pod in pods if matches((labels,), pod.metadata.labels))
+
+
+def _not_found(kind: Kind[Any], namespace: str, name: str) -> str:
+    return f'{kind.name.lower()} "{name}" not found in namespace "{namespace}"'

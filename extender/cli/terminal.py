@@ -1,0 +1,61 @@
+"""Writing to a terminal or a pipe. Whatever comes from the cluster stays text."""
+
+import shlex
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+_WIDTH = 80
+
+
+def printable(text: str) -> str:
+    """Escape codes, line breaks and direction marks are spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._console = Console(soft_wrap=True)
+        self._width = (
+            min(max(self._console.width, 40), _WIDTH) if self._console.is_terminal else _WIDTH
+        )
+
+    def blank(self) -> None:
+        self._console.line()
+
+    def say(self, text: str, style: str = "", *, indent: int = 0, bullet: str = "") -> None:
+        """A paragraph. Names are never split, so that they can be copied and searched for."""
+        lines = textwrap.wrap(
+            printable(text),
+            self._width,
+            initial_indent=" " * indent + bullet,
+            subsequent_indent=" " * (indent + len(bullet)),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        self._console.print(Text("\n".join(lines), style))
+
+    def command(self, arguments: Sequence[str], *, indent: int) -> None:
+        """Long commands are continued with backslashes, and still paste as one."""
+        lines = [" " * (indent - 1)]
+        for word in (shlex.quote(printable(argument)) for argument in arguments):
+            if lines[-1].strip() and len(lines[-1]) + len(word) + 3 > self._width:
+                lines.append(" " * (indent + 1))
+            lines[-1] += f" {word}"
+        self._console.print(Text(" \\\n".join(lines), "cyan"))
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A line on standard error that is gone afterwards, if that is a terminal."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda message: None
+        return
+    with console.status("reading") as status:
+        yield status.update

@@ -1,0 +1,123 @@
+"""Post a stuck pod's verdict as a Warning event, so that `kubectl describe pod` shows it.
+
+The scheduler's own event says nothing of storage when taints or resources refuse every node.
+This work shares a process with filter, so it rests far longer than it runs, and looks at a pod
+less and less often while the verdict stands.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from extender import log
+from extender.client.api import Api, ApiError
+from extender.client.events import post_warning_once, warnings_about
+from extender.cluster.view import Cluster
+from extender.explain.evidence import Evidence
+from extender.explain.findings import Diagnosis, Status
+from extender.explain.pod import explain_pod
+from extender.explain.unscheduled import scheduler_verdict
+from extender.objects.pod import Pod
+
+REASON = "VolumeVerdict"
+
+_SETTLE_SECONDS = 2  # before the first look, and again before a new verdict is believed
+_LONGEST_PAUSE = 120
+_REPOST_SECONDS = 900  # events expire, by default after an hour
+_IDLE_SECONDS = 0.25
+_REST_PER_WORK = 19  # so at most 5% of one core
+
+# Both rest on the pod's age alone, which a busy scheduler or a long wait for room explains too.
+_UNSURE = (Diagnosis.NO_SCHEDULER, Diagnosis.PROVISIONING_STALLED)
+
+
+@dataclass(slots=True)
+class _Case:
+    pod: Pod
+    due: float
+    pause: float = _SETTLE_SECONDS
+    verdict: str | None = None  # at the last look, if it was one to post
+    posted: str | None = None
+    posted_at: float = 0
+
+
+class Announcer:
+    """Create it before the watches start, so that it hears of every pod."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        api: Api,
+        scheduler_names: Collection[str],
+        is_current: Callable[[], bool],
+    ) -> None:
+        self._cluster = cluster
+        self._api = api
+        self._scheduler_names = scheduler_names
+        self._is_current = is_current
+        self._cases: dict[str, _Case] = {}
+        cluster.listeners.append(self._follow)
+
+    def run(self, stopping: threading.Event) -> None:
+        rest = _IDLE_SECONDS
+        while not stopping.wait(rest):
+            started = time.thread_time()
+            has_worked = self.look_at_next()
+            rest = (time.thread_time() - started) * _REST_PER_WORK
+            rest = rest if has_worked else max(rest, _IDLE_SECONDS)
+
+    def look_at_next(self) -> bool:
+        """Says whether any pod was due. News goes before routine."""
+        now = self._cluster.clock.monotonic()
+        with self._cluster.lock:
+            cases = list(self._cases.values())
+        due = (case for case in cases if case.due <= now)
+        case = min(due, key=lambda c: (c.pause, c.verdict is None, c.due), default=None)
+        if case is None or not self._is_current():
+            return False
+        case.pause = min(2 * case.pause, _LONGEST_PAUSE)
+        try:
+            self._look(case, now)
+        except ApiError as error:
+            log.warning("could not post a verdict", pod=case.pod.key, error=str(error))
+        except Exception:  # no fault in an explanation is worth a scheduler's restart
+            log.exception("could not explain", pod=case.pod.key)
+        case.due = self._cluster.clock.monotonic() + case.pause
+        return True
+
+    def _look(self, case: _Case, now: float) -> None:
+        pod = case.pod
+        explanation = explain_pod(Evidence(self._cluster, partial(warnings_about, self._api)), pod)
+        is_news = explanation.status is Status.STUCK and explanation.cause not in _UNSURE
+        verdict = explanation.verdict if is_news else None
+        if verdict != case.verdict:
+            case.verdict, case.pause = verdict, _SETTLE_SECONDS
+        elif verdict and (verdict != case.posted or now - case.posted_at > _REPOST_SECONDS):
+            if post_warning_once(self._api, pod, REASON, verdict):
+                log.info("posted a verdict", pod=pod.key, cause=explanation.cause)
+            case.posted, case.posted_at = verdict, now
+
+    def _follow(self, old: Any, new: Any) -> None:
+        if not isinstance(pod := new or old, Pod):
+            return
+        case = self._cases.get(pod.key)
+        soon = self._cluster.clock.monotonic() + _SETTLE_SECONDS
+        if new is None or not self._concerns(pod):
+            self._cases.pop(pod.key, None)
+        elif case is None or case.pod.uid != pod.uid:
+            self._cases[pod.key] = _Case(pod, soon)
+        else:
+            if scheduler_verdict(pod) != scheduler_verdict(case.pod):
+                case.due, case.pause = min(case.due, soon), _SETTLE_SECONDS
+            case.pod = pod
+
+    def _concerns(self, pod: Pod) -> bool:
+        return (
+            pod.status.phase == "Pending"
+            and pod.spec.scheduler_name in self._scheduler_names
+            and bool(pod.spec.volumes)
+            and not pod.is_deleting
+        )

@@ -1,0 +1,79 @@
+"""Explain one pod, or every stuck one of many."""
+
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from extender.explain.claims import bad_claim
+from extender.explain.evidence import Evidence, Mount
+from extender.explain.findings import Explanation, Finding, Status, could_not_tell
+from extender.explain.placed import past_starting, starting
+from extender.explain.unscheduled import Unscheduled, unattended
+from extender.objects.pod import Pod
+from extender.rules.model import Unread
+
+
+def explain_pod(evidence: Evidence, pod: Pod) -> Explanation:
+    findings: list[Finding] = []
+    not_checked: list[str] = []
+
+    @contextmanager
+    def unless_unread() -> Iterator[None]:
+        try:
+            yield
+        except Unread as error:
+            findings.append(could_not_tell(error))
+
+    if pod.status.phase != "Pending" or pod.is_deleting:
+        with unless_unread():
+            findings.append(past_starting(evidence, pod))
+        return Explanation(pod, findings, not_checked)
+
+    mounts = evidence.mounts(pod)
+    if not pod.spec.node_name:
+        findings += unattended(evidence, pod, mounts)
+    if faulty := [mount for mount in mounts if mount.fault]:
+        for mount in faulty:
+            with unless_unread():
+                findings.append(bad_claim(evidence, mount))
+    elif pod.spec.node_name:
+        with unless_unread():
+            findings += starting(evidence, pod, mounts)
+    else:
+        diagnosis = Unscheduled(evidence, pod, mounts)
+        with unless_unread():
+            findings += diagnosis.findings()
+        not_checked = list(dict.fromkeys(diagnosis.not_checked))
+    return Explanation(pod, sorted(findings, key=lambda f: f.status.rank), not_checked)
+
+
+def explain_stuck(evidence: Evidence, pods: Iterable[Pod]) -> list[Explanation]:
+    """Those of the pods with claims that are stuck, or might be."""
+    suspects = [
+        pod
+        for pod in pods
+        if (pod.status.phase == "Pending" or pod.is_deleting) and pod.claim_names()
+    ]
+    evidence.read_claims_of(suspects)
+    explanations = (explain_pod(evidence, pod) for pod in suspects)
+    return [e for e in explanations if e.status in (Status.STUCK, Status.UNKNOWN)]
+
+
+class ClaimRow(NamedTuple):
+    mount: Mount
+    nodes: Set[str] | None  # those that the claim by itself allows; None if any, or if unknown
+    is_known: bool
+
+
+def claim_rows(evidence: Evidence, pod: Pod) -> Iterator[ClaimRow]:
+    for mount in evidence.mounts(pod):
+        row = ClaimRow(mount, None, is_known=False)
+        with suppress(Unread):
+            if mount.volume:
+                row = ClaimRow(mount, evidence.reach(mount), is_known=True)
+            elif mount.volumes.delayed:
+                fits = evidence.judge(mount.volumes, evidence.node_names()).fits
+                row = ClaimRow(mount, fits, is_known=True)
+            elif not isinstance(mount.fault, Unread):
+                row = ClaimRow(mount, set(), is_known=True)
+        yield row

@@ -1,0 +1,61 @@
+"""Phrases and commands that findings share. None grows with the size of the cluster."""
+
+import heapq
+from collections.abc import Collection
+
+from extender.explain.findings import Step
+from extender.objects.meta import Object
+from extender.objects.node import Node
+from extender.objects.pod import Pod
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+
+RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'
+SHOWN = 5  # how many nodes or volumes get a line of their own
+
+_RESOURCES = {Pod: "pod", Node: "node", PersistentVolume: "pv", PersistentVolumeClaim: "pvc"}
+
+
+def some(names: Collection[str], limit: int = 3) -> str:
+    """`a, b, c and 97 more`."""
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return (", ".join(heapq.nsmallest(limit, names)) or "none") + rest
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def claims_named(names: Collection[str]) -> str:
+    return ("claim " if len(names) == 1 else "claims ") + some([f'"{name}"' for name in names])
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return count(int(seconds // size), unit)
+    return count(max(int(seconds), 0), "second")
+
+
+def kubectl(verb: str, obj: Object, *arguments: str) -> tuple[str, ...]:
+    """In the form `pvc/NAME`, no name can be taken for a flag."""
+    scope = ("-n", obj.namespace) if obj.namespace else ()
+    return verb, *scope, f"{_RESOURCES[type(obj)]}/{obj.name}", *arguments
+
+
+def start_afresh(claim: PersistentVolumeClaim, pod: Pod) -> list[Step]:
+    """The last resort for a claim whose volume cannot be had."""
+    return [
+        Step(
+            "Or start again with an empty volume. Delete the claim:",
+            kubectl("delete", claim, "--wait=false"),
+            warning=f'The data of claim "{claim.name}" will be lost.',
+        ),
+        recreate_pod(pod, "Then"),
+    ]
+
+
+def recreate_pod(pod: Pod, opening: str) -> Step:
+    if pod.controller and pod.controller.kind == "StatefulSet":
+        text = "delete the pod, so that its StatefulSet makes pod and claim again:"
+        return Step(f"{opening} {text}", kubectl("delete", pod))
+    return Step(f"{opening} create the claim again from its manifest.")

@@ -1,0 +1,160 @@
+"""`explain` against a real API server, where it reads only a part of the cluster."""
+
+import json
+import shlex
+
+import pytest
+
+from extender.objects.kinds import ALL_KINDS
+from tests.harness import manifests as m
+from tests.harness.api import path_of
+from tests.harness.plane import ControlPlane
+from tests.harness.process import free_port, wait_for
+from tests.unit import explain_cases as c
+from tests.unit.explaining import explain, report, words
+
+RBAC = "rbac.authorization.k8s.io"
+STAGED = {name: case for name, case in c.CASES.items() if case.can_be_staged}
+
+
+@pytest.fixture(scope="module")
+def still_plane(real_binaries, tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("still"), controllers=None) as started:
+        yield started
+
+
+@pytest.fixture
+def still(still_plane):
+    """A cluster with no controllers, in which objects stay as they are written."""
+    yield still_plane
+    still_plane.wipe()
+
+
+def write(plane, *objects):
+    uids = {}
+    for obj in m.flatten(objects):
+        if about := obj.get("involvedObject"):
+            obj = c.changed(obj, "involvedObject", uid=uids[about["kind"], about["name"]])
+        kind, name = obj["kind"], obj["metadata"]["name"]
+        uids[kind, name] = plane.api.create(obj)["metadata"]["uid"]
+        if "status" in obj:
+            plane.api.patch_status(kind, name, obj["status"])
+    return f"--kubeconfig={plane.kubeconfig()}"
+
+
+def user(plane, name, scope, resources, verbs=("get", "list")):
+    """The option for a service account with a Role or a ClusterRole."""
+    meta = {"name": name, **({"namespace": "default"} if scope == "Role" else {})}
+    account = {"kind": "ServiceAccount", "name": name, "namespace": "default"}
+    rule = {"apiGroups": ["", "apps", "storage.k8s.io"], "resources": resources, "verbs": verbs}
+    plane.api.create(
+        {"kind": "ServiceAccount", "metadata": {"name": name, "namespace": "default"}},
+        {"kind": scope, "metadata": meta, "rules": [rule]},
+        {
+            "kind": f"{scope}Binding",
+            "metadata": meta,
+            "roleRef": {"apiGroup": RBAC, "kind": scope, "name": name},
+            "subjects": [account],
+        },
+    )
+    option = f"--kubeconfig={plane.kubeconfig(plane.token_of(name, 'default'))}"
+    wait_for(lambda: "forbidden" not in explain("nope", option).output, "the role to take effect")
+    return option
+
+
+@pytest.fixture(scope="module")
+def reader(still_plane):
+    """Has just the rights that docs/explain.md asks for."""
+    return user(still_plane, "reader", "ClusterRole", [kind.plural for kind in ALL_KINDS])
+
+
+@pytest.mark.parametrize("case", STAGED.values(), ids=STAGED)
+def test_reading_in_part_says_what_the_whole_dump_does(still, reader, tmp_path, case):
+    write(still, case.objects)
+    lists = [still.api.call("GET", path_of(kind.name, namespace=None)) for kind in ALL_KINDS]
+    (tmp_path / "dump.json").write_text(json.dumps(lists))
+
+    live = report("app", reader)
+    assert live["pods"][0]["cause"] == case.cause
+    assert json.dumps(live).replace(f" {reader}", "") == json.dumps(
+        report("app", "--state", tmp_path)
+    )
+
+
+CURED_BY_ITS_COMMAND = [
+    "the volume's node is cordoned",
+    "the one node with room is tainted",
+    "the volume has a beta zone key",
+    "class unset, and no default",
+    "the selected node is gone",
+    "the pod skipped the scheduler",
+    "two claims fit alone but not together",
+]
+
+
+@pytest.mark.parametrize("name", CURED_BY_ITS_COMMAND)
+def test_the_suggested_command_removes_the_cause(still, name):
+    case = c.CASES[name]
+    source = write(still, case.objects)
+    steps = report("app", source)["pods"][0]["findings"][0]["steps"]
+    command = shlex.split(next(step["command"] for step in steps if step["command"]))
+
+    assert command[:2] == ["kubectl", source]
+    still.kubectl(*command[2:])
+    assert report("app", source)["pods"][0]["cause"] != case.cause
+
+
+@pytest.mark.parametrize("form", ["yaml", "json"])
+def test_kubectls_own_dump(still, tmp_path, form):
+    write(still, c.cordoned("n1"), c.LOCAL, c.app("data"))
+    path = tmp_path / "dump"
+    path.write_text(still.kubectl("get", "pods,pvc,pv,nodes,services", "-A", "-o", form).stdout)
+
+    assert report("app", "--state", path)["pods"][0]["cause"] == "node_cordoned"
+
+
+def test_rights_in_one_namespace(still):
+    write(still, c.N2, c.LOCAL, c.app("data"), c.refused(m.pod("lost", "foo")))
+    write(still, m.bound_claim("foo", "bar", phase="Lost"))
+    tenant = user(still, "tenant", "Role", ["pods", "persistentvolumeclaims"])
+
+    unknown = explain("app", tenant)
+    assert unknown.exit_code == 2
+    assert "persistentvolumes (forbidden)" in words(unknown)
+    assert "delete" not in unknown.output
+    listed = {pod["name"]: pod["cause"] for pod in report(tenant)["pods"]}
+    assert listed == {"lost": "claim_lost", "app": "could_not_tell"}
+    assert explain("-A", tenant).exit_code == 2
+
+
+def test_a_deployment_and_a_selector(still):
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": m.pod("", "data")["spec"]}
+    spec = {"selector": {"matchLabels": {"app": "web"}}, "template": template}
+    web = {"kind": "Deployment", "metadata": {"name": "web", "namespace": "default"}, "spec": spec}
+    source = write(
+        still, web, c.N2, c.LOCAL, c.replica(c.app("data"), "a"), c.refused(m.pod("x", "y"))
+    )
+
+    assert "app (volume_node_gone)" in report("deploy/web", source)["conditions"][0]["message"]
+    assert [pod["name"] for pod in report("-l", "app in (web,db)", source)["pods"]] == ["app"]
+    counts = {"replicas": 2, "readyReplicas": 1, "availableReplicas": 1}
+    still.api.patch_status("Deployment", "web", counts)
+    assert explain("deploy/web", source).exit_code == 0
+
+
+def test_the_kubeconfig_and_its_namespace_come_from_the_environment(still):
+    environment = {"KUBECONFIG": str(still.kubeconfig(namespace="kube-public"))}
+    result = explain("nope", "--context=test", env=environment)
+
+    assert result.output == 'Error: pod "nope" not found in namespace "kube-public"\n'
+
+
+def test_no_cluster_and_bad_credentials_each_get_one_line(still, tmp_path):
+    for kubeconfig, message in {
+        tmp_path / "absent": "no cluster",
+        still.kubeconfig(server=f"https://127.0.0.1:{free_port()}"): "cannot reach",
+        still.kubeconfig("expired"): "may have expired",
+    }.items():
+        result = explain("app", f"--kubeconfig={kubeconfig}")
+        (line,) = result.output.splitlines()
+        assert (result.exit_code, message in line) == (2, True), line
