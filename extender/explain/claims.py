@@ -193,11 +193,11 @@ def _without_class(
         step = Step(recreate + (f'class "{alike[0]}".' if alike else "a class that exists."))
     elif claim.spec.storage_class_name is None:
         cause, fault = Diagnosis.CLASS_UNSET, "names no class, and there is no default class"
-        name = classes[0] if len(classes) == 1 else "CLASS"
-        patch = json.dumps({"spec": {"storageClassName": name}})
-        step = Step(
-            "Mark a class as the default, or name one:", kubectl("patch", claim, "-p", patch)
-        )
+        step = Step("Create a StorageClass and mark it as the default.")
+        if classes:
+            patch = json.dumps({"spec": {"storageClassName": min(classes)}})
+            text = "Mark a class as the default, or give the claim one. For example:"
+            step = Step(text, kubectl("patch", claim, "-p", patch))
     else:
         cause = Diagnosis.CLASS_EMPTY
         fault = 'has storageClassName "", so it binds only to an existing volume of no class'

@@ -108,7 +108,7 @@ def figures(nodes: Mapping[Node, Collection[Obstacle]]) -> list[str]:
 def remedy(pod: Pod, node: Node, obstacle: Obstacle) -> Notes:
     if obstacle.taint:
         text = "Give the pod a toleration, or remove the taint if it has served its purpose:"
-        yield Step(text, kubectl("taint", node, f"{_spell(obstacle.taint)}-"))
+        yield Step(text, ("taint", "node", node.name, f"{_spell(obstacle.taint)}-"))
     elif obstacle.shortage:
         text = f"Lower the pod's requests, raise its priority, or move other pods off {node.name}:"
         yield Step(text, ("get", "pods", "-A", f"--field-selector=spec.nodeName={node.name}"))

@@ -84,7 +84,7 @@ def node_down(node: Node, summary: str) -> Finding:
         Step("Bring the node back if you can:", kubectl("describe", node)),
         Step(
             "Otherwise, and only once the machine is known to be powered off:",
-            kubectl("taint", node, _OUT_OF_SERVICE),
+            ("taint", "node", node.name, _OUT_OF_SERVICE),
             warning="If it is still running, two writers can corrupt the volume.",
         ),
         Step(

@@ -104,6 +104,22 @@ def test_the_suggested_command_removes_the_cause(still, name):
     assert report("app", source)["pods"][0]["cause"] != case.cause
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "the replacement waits on the dead node's attachment",
+        "a Lost claim",
+        "the only volume is Released",
+    ],
+)
+def test_kubectl_accepts_the_commands_that_come_with_a_warning(still, name):
+    steps = report("app", write(still, c.CASES[name].objects))["pods"][0]["findings"][0]["steps"]
+    (command,) = (step["command"] for step in steps if step["command"] and step["warning"])
+
+    done = still.kubectl(*shlex.split(command)[2:])
+    assert any(word in done.stdout for word in ("tainted", "deleted", "patched"))
+
+
 @pytest.mark.parametrize("form", ["yaml", "json"])
 def test_kubectls_own_dump(still, tmp_path, form):
     write(still, c.cordoned("n1"), c.LOCAL, c.app("data"))

@@ -108,7 +108,7 @@ NODES = {
         [
             "only node-0",
             "team-0=yes:NoSchedule",
-            "kubectl taint node/node-0 team-0=yes:NoSchedule-",
+            "kubectl taint node node-0 team-0=yes:NoSchedule-",
         ],
         never=["node-1", "team-1", "99"],
     ),
