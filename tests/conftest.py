@@ -29,5 +29,5 @@ def plane(real_binaries, tmp_path_factory):
 def stage(plane):
     """An empty cluster on the real control plane."""
     with Stage(plane) as started:
+        started.callback(plane.wipe)  # last, and even if another teardown fails
         yield started
-    plane.wipe()
