@@ -20,10 +20,6 @@ def burst(stage):
     return Burst(stage)
 
 
-def outages(extender):
-    return {line["kind"]: line for line in extender.logged("watch is down")}
-
-
 def test_the_extender_is_killed(stage, burst):
     extender = stage.start(**SETTINGS)
     burst.begin()
@@ -44,7 +40,7 @@ def test_the_api_server_restarts(stage, burst):
     burst.resume()
 
     burst.check()
-    assert len(outages(extender)) == len(VIEW_KINDS)
+    assert len({line["kind"] for line in extender.logged("watch is down")}) == len(VIEW_KINDS)
 
 
 def test_watches_expire_with_events_unseen(stage, burst):
@@ -116,7 +112,9 @@ def test_connections_fall_silent(stage, burst):
     burst.resume()
 
     burst.check()
-    assert any("timed out" in line["error"] for line in outages(extender).values())
+    assert (
+        "timed out" in wait_for(lambda: extender.logged("watch is down"), "an outage")[0]["error"]
+    )
 
 
 @pytest.fixture

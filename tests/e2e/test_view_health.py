@@ -8,7 +8,7 @@ import pytest
 from extender.client.api import PAGE_SIZE
 from tests.harness import manifests as m
 from tests.harness.api import path_of
-from tests.harness.process import wait_for
+from tests.harness.process import is_listening, wait_for
 from tests.harness.servers import ExtenderProcess
 
 POD = m.pod("db", "data")
@@ -21,6 +21,7 @@ def unready(extender, words):
         status, text = extender.probe("/readyz")
         return status == 503 and words in text and text.strip()
 
+    extender.wait_until(lambda: is_listening(extender.probe_port))
     return wait_for(told, lambda: f"{words!r} in {extender.probe('/readyz')}")
 
 
@@ -39,25 +40,21 @@ def test_a_scheduler_that_starts_before_the_view_has_synced_waits_and_then_place
     assert stage.placed("db") == "n2"
 
 
-def refuse(status):
-    return lambda proxy: setattr(proxy, "answer", lambda method, path: status)
-
-
 CUT_OFF = {
-    "errors": refuse(503),
-    "endless throttling": refuse(429),
-    "watches that end at once": lambda proxy: setattr(proxy, "fate_of_new_watches", "end"),
+    "errors": {"answer": lambda method, path: 503},
+    "endless throttling": {"answer": lambda method, path: 429},
+    "watches that end at once": {"fate_of_new_watches": "end"},
 }
 
 
-@pytest.mark.parametrize("cut_off", CUT_OFF.values(), ids=CUT_OFF)
-def test_a_view_that_is_cut_off_answers_errors_until_it_has_caught_up(stage, cut_off):
+@pytest.mark.parametrize("fault", CUT_OFF.values(), ids=CUT_OFF)
+def test_a_view_that_is_cut_off_answers_errors_until_it_has_caught_up(stage, fault):
     stage.create(m.node("n1"))
     pod = stage.create(POD)
     proxy = stage.start_proxy()
     extender = stage.start_extender(proxy=proxy, staleAfterSeconds=1, watchTimeoutSeconds=1)
 
-    cut_off(proxy)
+    vars(proxy).update(fault)
     unready(extender, "the cluster view is stale")
     stage.create(m.bound("data", m.on("n1")))
 
