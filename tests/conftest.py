@@ -31,3 +31,11 @@ def stage(plane):
     with Stage(plane) as started:
         started.callback(plane.wipe)  # last, and even if another teardown fails
         yield started
+
+
+@pytest.fixture(scope="module")
+def frozen(real_binaries, tmp_path_factory):
+    """No controllers run, so any state can be set up. One extender follows all the clusters."""
+    with ControlPlane(tmp_path_factory.mktemp("frozen"), None) as plane, Stage(plane) as stage:
+        stage.start_extender()
+        yield stage

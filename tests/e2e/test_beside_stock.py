@@ -14,10 +14,7 @@ def start(stage, scheduler):
 
 def preferring(node):
     """Stock would pick among the nodes that it allows by chance. This picks the wrong one."""
-    preferred = [{"weight": 100, "preference": m.term(m.HOST, node)}]
-    return {
-        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
-    }
+    return m.preferring(m.term(m.HOST, node))
 
 
 @both

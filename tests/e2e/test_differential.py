@@ -15,10 +15,8 @@ import pytest
 
 from tests.harness import binaries
 from tests.harness.generator import Generator
-from tests.harness.plane import ControlPlane
 from tests.harness.process import wait_for
 from tests.harness.servers import SchedulerProcess, stock_config
-from tests.harness.stage import Stage
 
 FIRST, LAST = map(int, os.environ.get("DIFFERENTIAL_SEEDS", "1-8").split("-"))
 
@@ -36,14 +34,6 @@ class Recorder(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def frozen(real_binaries, tmp_path_factory):
-    """No controllers run, so any state can be set up. One extender follows all the clusters."""
-    with ControlPlane(tmp_path_factory.mktemp("frozen"), None) as plane, Stage(plane) as stage:
-        stage.start_extender()
-        yield stage
-
-
-@pytest.fixture(scope="module")
 def recorder():
     with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
         server.offered = {}
@@ -51,12 +41,6 @@ def recorder():
         threading.Thread(target=server.serve_forever).start()
         yield server
         server.shutdown()
-
-
-def create_with_status(api, obj):
-    api.create(obj)
-    if obj["kind"].startswith("PersistentVolume"):
-        api.patch_status(obj["kind"], obj["metadata"]["name"], obj["status"])
 
 
 def ask_stock(stage, recorder, pods):
@@ -78,7 +62,7 @@ def test_filter_agrees_with_the_stock_scheduler(frozen, recorder, seed):
     # Stock counts VolumeAttachments only from 1.32.
     cluster = Generator(seed, attachments=binaries.minor_version() >= 32)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda obj: create_with_status(frozen.api, obj), cluster.objects))
+        list(pool.map(frozen.api.create_with_status, cluster.objects))
     pods = frozen.api.create_many(cluster.pods)
     expected = ask_stock(frozen, recorder, pods)
 

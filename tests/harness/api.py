@@ -76,6 +76,11 @@ class Client:
             created = self.call("POST", path_of(obj["kind"], namespace=namespace), obj)
         return created
 
+    def create_with_status(self, obj):
+        self.create(obj)
+        if obj["kind"] != "Node" and obj.get("status"):
+            self.patch_status(obj["kind"], obj["metadata"]["name"], obj["status"])
+
     def create_many(self, *objects):
         with ThreadPoolExecutor(8) as pool:
             return list(pool.map(self.create, flatten(objects)))

@@ -228,6 +228,14 @@ def pod(
     return _object("Pod", name, namespace=namespace, meta={"labels": labels, "uid": uid}, spec=spec)
 
 
+def preferring(term):
+    """The part of a pod's spec that favours these nodes above all else."""
+    preferred = [{"weight": 100, "preference": term}]
+    return {
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+    }
+
+
 def flatten(objects):
     for item in objects:
         yield from [item] if isinstance(item, dict) else flatten(item)
