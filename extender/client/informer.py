@@ -12,10 +12,11 @@ from extender.client.api import Api, ApiError
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.kinds import Kind
-from extender.objects.meta import Object
+from extender.objects.meta import Labels, Object
 
 UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 
+_NO_LABELS: Labels = {}
 _FIRST_DELAY = 0.1
 _LONGEST_DELAY = 4
 # A watch that ends on time is no outage, if the next one opens this soon.
@@ -64,7 +65,7 @@ class Informer:
                 gone.discard(obj.key)
                 old = held.get(obj.key)
                 if old is None or old.metadata.resource_version != obj.metadata.resource_version:
-                    changed.append(obj)
+                    changed.append(self._slim(obj))
         for key in gone:
             with self._cluster.lock:
                 self._cluster.delete(self.kind, key)
@@ -96,8 +97,14 @@ class Informer:
             if change == "DELETED":
                 self._cluster.delete(self.kind, obj.key)
             elif change != "BOOKMARK":
-                self._cluster.put(obj)
+                self._cluster.put(self._slim(obj))
         self._version = obj.metadata.resource_version
+
+    def _slim(self, obj: Object) -> Object:
+        """No rule reads the labels of pods or claims, which would take a sixth of all memory."""
+        if self.kind in (kinds.PODS, kinds.CLAIMS):
+            obj.metadata.labels = _NO_LABELS
+        return obj
 
     def _fail(self, error: ApiError) -> None:
         # The second is what an API server says whose etcd was restored to an earlier state.

@@ -1,11 +1,11 @@
 """The depth of well-formed JSON, handled without recursion."""
 
 import re
-from itertools import accumulate
 
 MAX_DEPTH = 100
 
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_ESCAPE = re.compile(rb"\\.")
+_AS_PARENTHESES = bytes.maketrans(b"[{]}", b"(())")
 _NO_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 
@@ -13,10 +13,13 @@ _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 def is_too_deep(document: bytes) -> bool:
     if len(document) <= 2 * MAX_DEPTH:
         return False
-    unescaped = document.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = unescaped.translate(_STEPS, _NO_STRUCTURE).replace(b'""', b"")
-    steps = b"".join(marks.split(b'"')[::2])  # the brackets outside strings, as +1 and -1
-    return max(accumulate(memoryview(steps).cast("b")), default=0) > MAX_DEPTH
+    marks = _ESCAPE.sub(b"", document).translate(_AS_PARENTHESES, _NO_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])  # those outside strings
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"()", b"")  # takes off the innermost level
+        if not brackets:
+            break
+    return bool(brackets)
 
 
 def prune(document: bytes) -> bytes:

@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Callable
 from functools import partial, wraps
+from itertools import repeat
 
 import msgspec
 from flask import Blueprint, Flask, Response, request
@@ -55,8 +56,8 @@ def _verbs(extender: Extender, is_loopback: bool) -> Blueprint:
     @verb("prioritize")
     def prioritize(body: bytes) -> object:
         pod, candidates = wire.EXTENDER_ARGS.read_pod_and_candidates(body)
-        scores = extender.prioritize(pod, candidates)
-        return [wire.HostPriority(name, scores.get(name, 0)) for name in candidates.names]
+        names, scores = candidates.names, extender.prioritize(pod, candidates)
+        return list(map(wire.HostPriority, names, map(scores.get, names, repeat(0))))
 
     @verb("preempt")
     def preempt(body: bytes) -> object:

@@ -15,6 +15,7 @@ from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from extender import log
 from extender.scheduling.extender import Extender
@@ -25,6 +26,11 @@ from extender.settings import Settings
 # Threads and files that waiting binds must leave to everything else.
 _SPARE_THREADS = 64
 _SPARE_FILES = 256
+
+
+class _Logger(Logger):  # type: ignore[misc]
+    def access(self, *args: Any) -> None:
+        """Each verb logs its own decision, and gunicorn would build a line only to drop it."""
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -59,6 +65,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "control_socket_disable": True,
             # For the worker's heartbeat file, where the root file system is read-only.
             "worker_tmp_dir": "/dev/shm" if os.access(Path("/dev/shm"), os.W_OK) else None,
+            "logger_class": _Logger,
             "logconfig_dict": _log_config(self._settings.log_level),
             "pre_fork": _refuse_second_worker,
             "post_worker_init": self._on_worker_ready,
@@ -124,6 +131,5 @@ def _log_config(level: str) -> dict[str, Any]:
         "loggers": {
             "extender": {"level": level.upper()},
             "gunicorn.error": {"level": "INFO", "propagate": True},
-            "gunicorn.access": {"level": "WARNING", "propagate": False},
         },
     }

@@ -50,13 +50,16 @@ class _WholeNode(msgspec.Struct, gc=False):
     metadata: _NodeMeta
 
 
-class MetaPod(msgspec.Struct, gc=False):
+class MetaPod(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     uid: _Name = msgspec.field(name="UID")
 
 
-class MetaVictims(msgspec.Struct, gc=False):
+class MetaVictims(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     pods: list[MetaPod] = msgspec.field(name="Pods", default_factory=list)
     violations: int = msgspec.field(name="NumPDBViolations", default=0)
+
+
+_VictimsByNode = Annotated[dict[_Name, MetaVictims], msgspec.Meta(max_length=limits.MAX_NODES)]
 
 
 class _PodMeta(msgspec.Struct, gc=False):
@@ -159,6 +162,11 @@ def _victims(raw: Raw, type_: Any) -> dict[str, Any]:
 
 class _MetaVictimsField(_Json):
     def decode(self, raw: Raw) -> dict[str, MetaVictims]:
+        # What a scheduler sends is spelled exactly, and is too small to be beyond another limit.
+        if len(raw) <= limits.MAX_OBJECT_BYTES:
+            with suppress(msgspec.ValidationError):
+                exact: dict[str, MetaVictims] = json_decoder(_VictimsByNode)(raw)
+                return exact
         return _victims(raw, MetaVictims)
 
 

@@ -4,6 +4,7 @@ import hashlib
 
 from tests.bench import works
 from tests.harness import manifests as m
+from tests.harness.realistic import realistic_node
 
 _THEN = "2026-01-01T00:00:00Z"
 
@@ -33,40 +34,12 @@ def _managed(obj):
     return obj
 
 
-def _conditions(*types, **more):
-    return [{"type": t, "status": "True", "lastTransitionTime": _THEN, **more} for t in types]
+def _conditions(*types):
+    return [{"type": t, "status": "True", "lastTransitionTime": _THEN} for t in types]
 
 
 def node(i):
-    labels = {
-        "kubernetes.io/arch": "amd64",
-        "kubernetes.io/os": "linux",
-        "beta.kubernetes.io/arch": "amd64",
-        "beta.kubernetes.io/os": "linux",
-        "node.kubernetes.io/instance-type": f"storage-{i % 7}",
-        "topology.kubernetes.io/region": "region-1",
-        "topology.lvm.example.com/node": works.host(i),
-        "rack": f"r{i // 40}",
-        "pool": f"pool-{i % 11}",
-    }
-    made = m.node(works.node_name(i), host=works.host(i), zone=works.zone(i), labels=labels)
-    pressures = ("Ready", "MemoryPressure", "DiskPressure", "PIDPressure")
-    made["status"] |= {
-        "conditions": _conditions(*pressures, reason="KubeletReady", message="kubelet is well"),
-        "addresses": [{"type": "Hostname", "address": works.node_name(i)}],
-        "nodeInfo": {key: _digest(f"{key}{i}")[:32] for key in ("machineID", "systemUUID")},
-        "images": [
-            {
-                "names": [
-                    f"example.com/app-{n}@sha256:{_digest(str(n))}",
-                    f"example.com/app-{n}:1",
-                ],
-                "sizeBytes": 10**8 + n,
-            }
-            for n in range(30)
-        ],
-    }
-    return _managed(made)
+    return realistic_node(works.node_name(i), works.zone(i), works.host(i))
 
 
 def database(i, nodes):

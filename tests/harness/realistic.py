@@ -5,9 +5,9 @@ from tests.harness import manifests as m
 _TIME = "2025-01-01T00:00:00Z"
 
 
-def realistic_node(name, zone):
+def realistic_node(name, zone, host=None):
     labels = {f"feature.node.example.com/cpu-flag-{i}": "true" for i in range(40)}
-    node = m.node(name, zone=zone, labels=labels)
+    node = m.node(name, host=host, zone=zone, labels=labels)
     node["metadata"]["annotations"] = {f"example.com/note-{i}": "x" * 60 for i in range(8)}
     node["status"] |= {
         "addresses": [{"type": "InternalIP", "address": "192.0.2.1"}] * 4,
