@@ -36,8 +36,8 @@ def load_state(path: Path) -> State:
     loader = _Loader()
     for file in _files_in(path) if path.is_dir() else [path]:
         try:
-            for document in _documents(file):
-                loader.add(document)
+            for number, document in enumerate(_documents(file), 1):
+                loader.add(document, f"document {number}")
         except OSError as error:
             raise StateError(f"{file}: {error.strerror}") from error
         except (ValueError, RecursionError, msgspec.DecodeError, yaml.YAMLError) as error:
@@ -117,29 +117,29 @@ class _Loader:
         self.unsubmitted: list[Object] = []  # those that no API server has seen
         self.known: set[Kind[Any]] = set()
 
-    def add(self, document: Any, implied: Kind[Any] | None = None) -> None:
+    def add(self, document: Any, place: str, implied: Kind[Any] | None = None) -> None:
         """The items of a typed list, such as a NodeList, have their kind `implied`."""
         header = _header_of(document)
         identity = header.metadata if isinstance(header.metadata, _Identity) else _Identity()
         if header.items is not None or header.kind.endswith("List"):
             if listed := _kind_of(header.api_version, header.kind.removesuffix("List")):
                 self.known.add(listed)
-            for item in header.items or ():
-                self.add(item, listed)
+            for number, item in enumerate(header.items or (), 1):
+                self.add(item, f"{place}, item {number}", listed)
         elif kind := _kind_of(header.api_version, header.kind) if header.kind else implied:
-            self._add_object(kind, identity, document)
+            self._add_object(kind, identity, document, place)
         elif header.api_version and identity.name and not header.kind:
             raise ValueError(f"object {identity.name!r} has no kind")
 
-    def _add_object(self, kind: Kind[Any], identity: _Identity, document: Any) -> None:
+    def _add_object(self, kind: Kind[Any], identity: _Identity, document: Any, place: str) -> None:
         is_stored = bool(identity.uid or identity.resource_version)
         try:
             obj = _decode(kind, document, is_stored)
         except msgspec.ValidationError as error:
-            name = repr(identity.name) if identity.name else "without a name"
+            name = repr(identity.name) if identity.name else f"in {place}"
             raise ValueError(f"{kind.name} {name}: {error}") from error
         if not obj.name:
-            raise ValueError(f"a {kind.name} has no metadata.name")
+            raise ValueError(f"{kind.name} in {place} has no metadata.name")
         obj.metadata.namespace = (obj.namespace or "default") if kind.namespaced else ""
         self.known.add(kind)
         self.objects.append(obj)

@@ -91,8 +91,10 @@ class Announcer:
     def _look(self, case: _Case, now: float) -> None:
         pod = case.pod
         explanation = explain_pod(Evidence(self._cluster, partial(warnings_about, self._api)), pod)
-        is_news = explanation.status is Status.STUCK and explanation.cause not in _UNSURE
-        verdict = explanation.verdict if is_news else None
+        explanation.findings = [
+            f for f in explanation.findings if f.status is Status.STUCK and f.cause not in _UNSURE
+        ]
+        verdict = explanation.verdict if explanation.findings else None
         if verdict != case.verdict:
             case.verdict, case.pause = verdict, _SETTLE_SECONDS
         elif verdict and (verdict != case.posted or now - case.posted_at > _REPOST_SECONDS):

@@ -23,7 +23,6 @@ Progress = Callable[[str], None]
 
 _MAX_GETS = 500  # about the cost of listing a kind in a large cluster
 _THREADS = 8
-_PAGE_SIZE = 5000
 
 
 class ApiEvidence(Evidence):
@@ -126,9 +125,10 @@ class ApiEvidence(Evidence):
         (self._cluster.known.add if is_read else self._cluster.known.discard)(kind)
 
     def _list(self, kind: Kind[Any], namespace: str, selectors: dict[str, str]) -> list[Any]:
+        """From the API server's cache, where a selector has an index. In etcd it is a full scan."""
         objects: list[Any] = []
         self._progress(f"reading {kind.plural}")
-        for page in self._api.pages(kind, namespace, limit=_PAGE_SIZE, **selectors):
+        for page in self._api.pages(kind, namespace, resourceVersion=0, **selectors):
             objects += page.items
             self._keep(kind, page.items)
             self._progress(f"reading {kind.plural}: {len(objects):,}")

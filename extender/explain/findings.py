@@ -124,7 +124,8 @@ class Explanation:
     @property
     def verdict(self) -> str:
         first, *others = (f for f in self.findings if f.status is self.status)
-        return first.summary + (f" (and {len(others)} more)" if others else "")
+        more = f" (and {len(others)} more cause{'s' * (len(others) > 1)})"
+        return first.summary + (more if others else "")
 
 
 def by_cause(explanations: Iterable[Explanation]) -> dict[Code, list[Explanation]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from extender.explain.claims import bad_claim
 from extender.explain.evidence import Evidence, Mount
-from extender.explain.findings import Explanation, Finding, Status, could_not_tell
+from extender.explain.findings import Diagnosis, Explanation, Finding, Status, could_not_tell
 from extender.explain.placed import past_starting, starting
 from extender.explain.unscheduled import Unscheduled, unattended
 from extender.objects.pod import Pod
@@ -44,7 +44,9 @@ def explain_pod(evidence: Evidence, pod: Pod) -> Explanation:
         with unless_unread():
             findings += diagnosis.findings()
         not_checked = list(dict.fromkeys(diagnosis.not_checked))
-    return Explanation(pod, sorted(findings, key=lambda f: f.status.rank), not_checked)
+    # That no scheduler came is inferred from silence, so a fault that was seen goes before it.
+    findings.sort(key=lambda f: (f.status.rank, f.cause is Diagnosis.NO_SCHEDULER))
+    return Explanation(pod, findings, not_checked)
 
 
 def explain_stuck(evidence: Evidence, pods: Iterable[Pod]) -> list[Explanation]:

@@ -37,7 +37,11 @@ def unreachable(evidence: Evidence, mount: Mount) -> Finding:
 
     notes = [
         "Waiting will not help, unless a node with these labels is on its way.",
-        Step("Restore the node, or add one that has these labels and can reach the disk."),
+        Step(
+            "Restore the node, or add one that has these labels and can reach the disk. "
+            "To compare with the nodes that exist:",
+            ("get", "nodes", "--show-labels"),
+        ),
         *start_afresh(claim, mount.volumes.pod),
     ]
     return Finding(Diagnosis.VOLUME_NODE_GONE, f"{opening}, and no such node exists", notes)

@@ -476,7 +476,7 @@ CLAIMS = {
             [running("user", "n1", "data"), app("foo", "data", "absent")],
         ],
         [
-            "(and 2 more)",
+            "(and 2 more causes)",
             'create PersistentVolume "bar"',
             'claim "data" is being deleted',
             "Still there: user",
@@ -617,6 +617,12 @@ SCHEDULERS = {
         "no_scheduler",
         [N1, LOCAL, aged(m.pod("app", "data", scheduler="typo"), 600)],
         ['schedulerName "typo"', "must be recreated"],
+        can_be_staged=False,
+    ),
+    "no scheduler serves the name, and the claim is missing too": Case(
+        "claim_not_found",
+        [N1, aged(m.pod("app", "data", scheduler="typo"), 600)],
+        ['schedulerName "typo"'],
         can_be_staged=False,
     ),
     "the pod is new": Case("storage_fine", [N1, LOCAL, m.pod("app", "data")], exit_code=0),

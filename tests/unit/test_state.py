@@ -149,7 +149,11 @@ FAULTS = {
     ),
     "broken YAML": ("a.yaml", "kind: Pod\n\tmetadata: {}", r"a.yaml: .*line 2"),
     "a cut-off dump": ("a.json", JSON[:300], r"a.json: .*truncated"),
-    "no name": ("a.yaml", "kind: Pod", r"a.yaml: a Pod has no metadata.name"),
+    "no name": (
+        "a.yaml",
+        "items: [{}, {kind: Pod}]",
+        r"Pod in document 1, item 2 has no metadata.name",
+    ),
     "no kind": ("a.yaml", "apiVersion: v1\nmetadata: {name: x}", r"a.yaml: object 'x' has no kind"),
     "metadata of a wrong shape": ("a.yaml", "kind: Pod\nmetadata: [x]", r"a.yaml: .*Pod.*metadata"),
     "two dumps appended without ---": (
