@@ -44,6 +44,12 @@ class _Case:
     posted_at: float = 0
 
 
+def _urgency(case: _Case) -> tuple[float, bool, float]:
+    """News goes before routine, and the latest news first: no backlog holds up a new pod."""
+    is_news = case.pause == _SETTLE_SECONDS
+    return case.pause, case.verdict is None, -case.due if is_news else case.due
+
+
 class Announcer:
     """Create it before the watches start, so that it hears of every pod."""
 
@@ -70,12 +76,12 @@ class Announcer:
             rest = rest if has_worked else max(rest, _IDLE_SECONDS)
 
     def look_at_next(self) -> bool:
-        """Says whether any pod was due. News goes before routine."""
+        """Says whether any pod was due."""
         now = self._cluster.clock.monotonic()
         with self._cluster.lock:
             cases = list(self._cases.values())
         due = (case for case in cases if case.due <= now)
-        case = min(due, key=lambda c: (c.pause, c.verdict is None, c.due), default=None)
+        case = min(due, key=_urgency, default=None)
         if case is None or not self._is_current():
             return False
         case.pause = min(2 * case.pause, _LONGEST_PAUSE)

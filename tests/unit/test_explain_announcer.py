@@ -74,6 +74,16 @@ def test_news_from_the_scheduler_brings_the_next_look_forward():
     assert "no such node exists" in watched.run(4)[-1]
 
 
+def test_a_new_pod_goes_before_a_backlog():
+    watched = Watched(c.refused(m.pod(f"old-{i}", "absent")) for i in range(50))
+    watched.cluster.clock.now += 1
+    watched.put(STUCK)
+    for _ in range(2):
+        watched.cluster.clock.now += 2
+        watched.announcer.look_at_next()
+    assert watched.run(0) == [CORDONED]
+
+
 SILENT = {
     "being provisioned, however long the pod has waited": [
         [c.N1, m.storage_class("fast"), m.claim("data", selected="n1")],
