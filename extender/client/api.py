@@ -117,7 +117,7 @@ class Api:
             yield Page(items, page.metadata.resource_version)
             if not page.metadata.continue_:
                 return
-            query.pop("resourceVersion", None)
+            query = {key: query[key] for key in query if not key.startswith("resourceVersion")}
             query["continue"] = page.metadata.continue_
 
     def list(self, kind: Kind[T], namespace: str = "", **query: str | int) -> list[T]:

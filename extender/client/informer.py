@@ -33,7 +33,8 @@ class Informer:
         self._seconds = seconds
         self._on_up = on_up
         self._query = {"fieldSelector": UNFINISHED_PODS} if kind is kinds.PODS else {}
-        self._version: str | None = None
+        self._version: str | None = None  # from which to watch
+        self._seen: str | None = "1"  # no list may be older; None asks for the very latest
         self._delay = 0.0
         self.kind = kind
         self.up_until = time.monotonic()  # infinite while a watch is open
@@ -60,7 +61,10 @@ class Informer:
         changed: list[Object] = []
         with self._cluster.lock:
             gone = set(held)
-        for page in self._api.pages(self.kind, **self._query):
+        # This lets the API server page through its cache. If that fails, the next try reads etcd.
+        seen, self._seen = self._seen, None
+        cached = {"resourceVersion": seen, "resourceVersionMatch": "NotOlderThan"} if seen else {}
+        for page in self._api.pages(self.kind, **self._query, **cached):
             for obj in page.items:
                 gone.discard(obj.key)
                 old = held.get(obj.key)
@@ -74,7 +78,7 @@ class Informer:
                 self._cluster.put(changed.pop())
         self._cluster.known.add(self.kind)
         metrics.RELISTS.labels(self.kind.name).inc()
-        self._version = page.resource_version
+        self._version = self._seen = page.resource_version
         return self._version
 
     def _watch(self, version: str) -> None:
@@ -98,7 +102,7 @@ class Informer:
                 self._cluster.delete(self.kind, obj.key)
             elif change != "BOOKMARK":
                 self._cluster.put(self._slim(obj))
-        self._version = obj.metadata.resource_version
+        self._version = self._seen = obj.metadata.resource_version
 
     def _slim(self, obj: Object) -> Object:
         """No rule reads the labels of pods or claims, which would take a sixth of all memory."""

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from extender import log
@@ -20,6 +19,8 @@ from extender.explain.evidence import Evidence
 from extender.explain.findings import Diagnosis, Status
 from extender.explain.pod import explain_pod
 from extender.explain.unscheduled import scheduler_verdict
+from extender.objects.event import Event
+from extender.objects.meta import Object
 from extender.objects.pod import Pod
 
 REASON = "VolumeVerdict"
@@ -28,7 +29,7 @@ _SETTLE_SECONDS = 2  # before the first look, and again before a new verdict is 
 _LONGEST_PAUSE = 120
 _REPOST_SECONDS = 900  # events expire, by default after an hour
 _IDLE_SECONDS = 0.25
-_REST_PER_WORK = 19  # so at most 5% of one core
+_REST_PER_WORK = 19  # so it works, or keeps the API server at work, for 5% of the time at most
 
 # Both rest on the pod's age alone, which a busy scheduler or a long wait for room explains too.
 _UNSURE = (Diagnosis.NO_SCHEDULER, Diagnosis.PROVISIONING_STALLED)
@@ -70,9 +71,9 @@ class Announcer:
     def run(self, stopping: threading.Event) -> None:
         rest = _IDLE_SECONDS
         while not stopping.wait(rest):
-            started = time.thread_time()
+            started = time.monotonic()
             has_worked = self.look_at_next()
-            rest = (time.thread_time() - started) * _REST_PER_WORK
+            rest = (time.monotonic() - started) * _REST_PER_WORK
             rest = rest if has_worked else max(rest, _IDLE_SECONDS)
 
     def look_at_next(self) -> bool:
@@ -96,7 +97,7 @@ class Announcer:
 
     def _look(self, case: _Case, now: float) -> None:
         pod = case.pod
-        explanation = explain_pod(Evidence(self._cluster, partial(warnings_about, self._api)), pod)
+        explanation = explain_pod(Evidence(self._cluster, self._warnings), pod)
         explanation.findings = [
             f for f in explanation.findings if f.status is Status.STUCK and f.cause not in _UNSURE
         ]
@@ -107,6 +108,10 @@ class Announcer:
             if post_warning_once(self._api, pod, REASON, verdict):
                 log.info("posted a verdict", pod=pod.key, cause=explanation.cause)
             case.posted, case.posted_at = verdict, now
+
+    def _warnings(self, about: Object) -> list[Event]:
+        """Each list of events scans etcd, and `describe` shows a pod's own warnings anyway."""
+        return [] if isinstance(about, Pod) else warnings_about(self._api, about)
 
     def _follow(self, old: Any, new: Any) -> None:
         if not isinstance(pod := new or old, Pod):

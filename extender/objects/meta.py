@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 from msgspec import field
@@ -35,6 +35,10 @@ def share(struct: msgspec.Struct, *fields: str) -> None:
     """Keep one instance of equal values: most objects repeat their neighbours' parts."""
     for name in fields:
         force_setattr(struct, name, _first_seen(getattr(struct, name)))
+
+
+def shared_labels(labels: Labels) -> Labels:
+    return {cast(str, _first_seen(k)): cast(str, _first_seen(v)) for k, v in labels.items()}
 
 
 class Annotations(Value, frozen=True):

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from extender.objects.meta import Condition, Labels, Object, Struct, Value
+from extender.objects.meta import Condition, Labels, Object, Struct, Value, shared_labels
 from extender.objects.quantity import Quantity
 from extender.objects.selectors import NODE_NAME
 
@@ -29,6 +29,9 @@ class NodeStatus(Struct):
 class Node(Object):
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
+
+    def __post_init__(self) -> None:
+        self.metadata.labels = shared_labels(self.metadata.labels)
 
 
 def selectable(name: str, labels: Labels) -> Labels:

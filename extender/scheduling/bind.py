@@ -26,8 +26,8 @@ from extender.scheduling.reservation import BindError, Reservation, volumes_fail
 from extender.scheduling.waiting import WaitingBinds
 from extender.settings import Settings
 
-# A hang-up is no watch event, so a waiting bind looks for one this often.
-_HANG_UP_CHECK_SECONDS = 2
+# How often a bind whose claims are bound looks whether the watches are up again.
+_WATCH_CHECK_SECONDS = 1
 # How long open watches get to show a write before it is taken not to have happened.
 _DOUBT_SECONDS = 30
 
@@ -67,7 +67,8 @@ class Binder:
             with self._cluster.lock:
                 reservation = self._reserve(pod, request.node)
                 stack.callback(self._release, reservation)
-                changed = stack.enter_context(self.waiting.watching(pod, request.node))
+                watching = self.waiting.watching(pod, request.node, request.has_hung_up)
+                changed = stack.enter_context(watching)
             self._write(reservation)
             if self._wait(request, reservation, changed):
                 self._commit(request, reservation)
@@ -145,7 +146,7 @@ class Binder:
                 return True
             if (left := deadline - time.monotonic()) <= 0:
                 raise BindError("timeout", f"binding volumes: {self._describe_timeout(pending)}")
-            changed.wait(min(left, _HANG_UP_CHECK_SECONDS))
+            changed.wait(left if pending else min(left, _WATCH_CHECK_SECONDS))
 
     def _commit(self, request: BindRequest, reservation: Reservation) -> None:
         pod = reservation.pod

@@ -15,6 +15,7 @@ from extender.settings import Settings
 Task = Callable[[threading.Event], None]  # runs until the event is set
 
 _TICK_SECONDS = 0.5
+_HANG_UP_SECONDS = 2
 
 
 class Live:
@@ -34,6 +35,7 @@ class Live:
             self.run(f"watch of {informer.kind.plural}", informer.run)
         self.run("wake-ups", self._waker.run)
         self.run("expiry", self._expire)
+        self.run("hang-ups", self._look_for_hang_ups)
 
     def run(self, name: str, task: Task) -> None:
         """Start a task whose death makes the process unhealthy."""
@@ -67,3 +69,7 @@ class Live:
                 self.binder.resolve_doubts()
                 if self.watches.is_current:  # or the report that it waits for may just be unseen
                     self._cluster.ledger.expire()
+
+    def _look_for_hang_ups(self, stopping: threading.Event) -> None:
+        while not stopping.wait(_HANG_UP_SECONDS):
+            self.binder.waiting.wake_abandoned()

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,7 @@ class WaitingBinds:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._since: dict[threading.Event, float] = {}
+        self._has_hung_up: dict[threading.Event, Callable[[], bool]] = {}
         self._by_key: SetIndex[_Key, threading.Event] = SetIndex()
         cluster.listeners.append(self._follow)
 
@@ -30,21 +31,32 @@ class WaitingBinds:
             return next((time.monotonic() - since for since in self._since.values()), 0)
 
     @contextmanager
-    def watching(self, pod: Pod, node: str) -> Iterator[threading.Event]:
+    def watching(
+        self, pod: Pod, node: str, has_hung_up: Callable[[], bool]
+    ) -> Iterator[threading.Event]:
         changed = threading.Event()
         keys: list[_Key] = [(Pod, pod.key), (Node, node)]
         keys += [(PersistentVolumeClaim, key) for key in pod.claim_keys()]
         with self._cluster.lock:
             self._since[changed] = time.monotonic()
+            self._has_hung_up[changed] = has_hung_up
             for key in keys:
                 self._by_key.add(key, changed)
         try:
             yield changed
         finally:
             with self._cluster.lock:
-                del self._since[changed]
+                del self._since[changed], self._has_hung_up[changed]
                 for key in keys:
                     self._by_key.discard(key, changed)
+
+    def wake_abandoned(self) -> None:
+        """A hang-up is no watch event. One thread looks for it, so that binds stay asleep."""
+        with self._cluster.lock:
+            callers = list(self._has_hung_up.items())
+        for changed, has_hung_up in callers:
+            if has_hung_up():
+                changed.set()
 
     def wake_all(self) -> None:
         with self._cluster.lock:

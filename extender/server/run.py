@@ -1,5 +1,6 @@
 """Run the app on gunicorn: one worker, since there is one view and one ledger."""
 
+import gc
 import ipaddress
 import logging
 import os
@@ -76,6 +77,8 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         # A call should not wait the default 5 ms for a watch thread to give way.
         sys.setswitchinterval(0.0005)
+        # Nor should the lists that a request holds for each node set off a garbage collection.
+        gc.set_threshold(20_000)
         logging.captureWarnings(True)
         threading.Thread(target=self._exit_with_arbiter, daemon=True).start()
         self._extender = extender = self._build(self._settings)

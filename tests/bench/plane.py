@@ -14,7 +14,7 @@ from tests.harness.plane import VOLUME_CONTROLLERS, ControlPlane
 from tests.harness.process import answers_ok, local_session, wait_for
 from tests.harness.stage import Stage
 
-_OPERATIONS_IN_A_TRANSACTION = 100
+_OPERATIONS_IN_A_TRANSACTION = 50
 
 
 def uid_of(kind, name):

@@ -12,6 +12,7 @@ from tests.bench.report import Table, progress, wait_until_idle
 from tests.bench.verbs import SHORTLIST, Caller, percentiles
 from tests.harness import manifests as m
 from tests.harness.plane import ROOT
+from tests.unit.explain_cases import refused
 
 TURNOVERS = 2
 # name: (its claims, words of the explanation)
@@ -67,7 +68,7 @@ def explain_seconds(stage, name, runs):
 
 
 def measure(size, runs):
-    stuck = [[claims, m.pod(name, name, cpu="100")] for name, (claims, _) in STUCK.items()]
+    stuck = [[claims, refused(m.pod(name, name, cpu="100"))] for name, (claims, _) in STUCK.items()]
     results = {}
     with filled_stage(realistic.cluster(size), stuck, m.claim("fits"), controllers=None) as stage:
         assert stage.plane.scheduler_token

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from tests.bench import works
 from tests.bench.followers import Arrivals, Provisioner
 from tests.bench.plane import filled_plane
-from tests.bench.report import Table, progress, wait_until_idle
+from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.harness.process import metric
 from tests.harness.stage import Stage
 
@@ -50,30 +50,31 @@ def place(stage, work, arrivals, count, at_once):
     return 1000 * seconds / count, count / (ended - started)
 
 
+def one_run(stage, work, arrivals):
+    """Milliseconds a pod when they come one by one, the same in a burst, and the burst's rate."""
+    warm, rate = place(stage, work, arrivals, 1, at_once=True)
+    most = work.size // 10  # so that the static volumes last
+    singly = max(1, min(most, PODS // 2, int(RUN_SECONDS * rate)))
+    together = max(2, min(most, PODS, int(1000 * RUN_SECONDS / warm)))
+    return (
+        place(stage, work, arrivals, singly, at_once=False)[0],
+        *place(stage, work, arrivals, together, at_once=True),
+    )
+
+
 def measure(work, runs):
-    """By system: the median milliseconds one by one, those in a burst, and a burst's rate."""
-    results = {}
+    """For each system, the medians of `one_run`. They take turns, in case the machine drifts."""
+    results = {"stock": [], "extender": [], "floor": []}
     with filled_plane(work.nodes(), work.storage()) as plane:
         arrivals, floor_flags = Arrivals(plane.api), []
         if isinstance(work, works.Capacity):
             Provisioner(plane.api, work.free)
             floor_flags.append("--select-node=yes")
-        for system in ("stock", "extender", "floor"):
+        for system in [*results] * runs:
             with running(plane, system, *floor_flags) as stage:
-                warm, rate = place(stage, work, arrivals, 1, True)
-                most = work.size // 10  # so that the static volumes last
-                singly = max(1, min(most, PODS // 2, int(RUN_SECONDS * rate)))
-                together = max(2, min(most, PODS, int(1000 * RUN_SECONDS / warm)))
-                figures = [
-                    (
-                        place(stage, work, arrivals, singly, at_once=False)[0],
-                        *place(stage, work, arrivals, together, at_once=True),
-                    )
-                    for _ in range(runs)
-                ]
-            progress(work.title, work.size, system, *(f"{a:.1f}/{b:.1f}" for a, b, _ in figures))
-            results[system] = [statistics.median(column) for column in zip(*figures, strict=True)]
-    return results
+                results[system].append(figures := one_run(stage, work, arrivals))
+            progress(work.title, work.size, system, *map(figure, figures))
+    return [[*map(statistics.median, zip(*rows, strict=True))] for rows in results.values()]
 
 
 def run(options):
@@ -84,7 +85,7 @@ def run(options):
     for name in options.works:
         for size in options.nodes:
             work = works.WORKS[name](size)
-            *times, rate = zip(*measure(work, options.runs).values(), strict=True)
+            *times, rate = zip(*measure(work, options.runs), strict=True)
             for table, (stock, ours, floor) in zip((singly, burst), times, strict=True):
                 table.add(work.title, size, stock, ours, floor, stock / ours, ours / floor)
             rates.add(work.title, size, *rate)

@@ -15,12 +15,14 @@ class Watched(Scenario):
     def __init__(self, *objects):
         super().__init__()
         self.posted, self.looks, self.is_current, self.failure = [], 0, True, None
+        self.lists = 0
         self.announcer = Announcer(
             self.cluster, self, ["volume-scheduler"], lambda: self.is_current
         )
         self.put(objects)
 
     def list(self, *_, **__):
+        self.lists += 1
         return []
 
     def create(self, path, event):
@@ -111,3 +113,11 @@ def test_it_is_posted_once_a_fault_has_passed(fault, value):
     assert watched.run(30) == []
     setattr(watched, fault, normal)
     assert watched.run(120) == [CORDONED]
+
+
+def test_a_pod_that_is_starting_on_its_node_costs_no_api_call():
+    watched = Watched(m.node("n1"), c.LOCAL, m.pod("app", "data", nodeName="n1"))
+
+    assert watched.run(600) == []
+    assert watched.looks > 0
+    assert watched.lists == 0
