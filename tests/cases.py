@@ -219,6 +219,17 @@ STATIC = {
         ["n2"],
         claims=BOTH,
     ),
+    "a claim is provisioned where one of another shape takes the only volume": Case(
+        [
+            rooms("1Ti", "1Ti"),
+            [m.volume(n, m.on(n), class_name="fast", labels={"tier": "gold"}) for n in ALL],
+            m.claim("data", "1Gi", selector={"matchLabels": {"tier": "gold"}}),
+            m.claim("wal", "2Gi"),
+        ],
+        ["n1", "n2"],
+        'claim "wal" needs 2Gi',
+        claims=BOTH,
+    ),
     "an existing volume needs no capacity": Case(
         [rooms("1Gi", "1Gi", "1Ti"), m.volume("a", m.on("n1"), class_name="fast"), m.claim("data")],
         ["n1", "n3"],

@@ -79,7 +79,7 @@ class StaticMatcher:
                 if other not in alike and _may_compete(other, seeker):
                     contested |= served[other.claim] & found
         for claim, offers in self.match(contested).items() if contested else ():
-            served[claim] -= contested - offers.keys()
+            served[claim] = served[claim] - (contested - offers.keys())  # it may be `nodes` itself
         return served
 
     def _seeker(self, claim: PersistentVolumeClaim) -> _Seeker:

@@ -50,6 +50,23 @@ def test_a_view_that_followed_events_equals_a_rebuilt_one(seed):
 
 
 @pytest.mark.parametrize("seed", range(20))
+def test_nodes_judged_together_get_the_verdicts_that_they_get_alone(seed):
+    generated = Generator(seed)
+    cluster = Scenario(generated.objects).cluster
+
+    def reasons(pod, nodes):
+        asked = set(nodes)
+        verdict = evaluate(cluster, pod, asked)
+        assert asked == set(nodes)  # wake-ups pass the view's own set of names
+        refused = [(node, reason.text) for reason, nodes in verdict.refusals for node in nodes]
+        return sorted([(node, "") for node in verdict.fits] + refused)
+
+    for pod in map(decode, generated.pods):
+        alone = [pair for node in generated.nodes for pair in reasons(pod, [node])]
+        assert reasons(pod, generated.nodes) == sorted(alone)
+
+
+@pytest.mark.parametrize("seed", range(20))
 def test_matching_by_sets_agrees_with_matching_node_by_node(seed):
     generated = Generator(seed, nodes=6)
     cluster, nodes = Scenario(generated.objects).cluster, set(generated.nodes)
