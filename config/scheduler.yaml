@@ -13,6 +13,9 @@ leaderElection:
   resourceNamespace: volume-scheduler
 # Otherwise the extender sees a sample of the nodes, which may lack the volume's node.
 percentageOfNodesToScore: 100
+# Almost any event requeues every pod that an extender refused. A back-off longer than one pass over
+# them keeps new pods ahead. From 1.33 an idle scheduler does not wait a back-off out.
+podMaxBackoffSeconds: 30
 profiles:
   - schedulerName: volume-scheduler
     plugins:

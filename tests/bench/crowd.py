@@ -16,8 +16,8 @@ from tests.harness.process import metric, wait_for
 
 REFUSED = 1000
 REPORTS_A_SECOND = 10
-NEW_PODS = 15
-PATIENCE = 60
+NEW_PODS = 60
+PATIENCE = 30
 
 
 @contextmanager
@@ -68,13 +68,13 @@ def measure(size, system):
                 wait_for(all_refused, "a first attempt at each pod", PATIENCE, interval=1)
             with reports_changing(plane, size):
                 seconds = waits(stage, work, arrivals)
-    figures = statistics.median(seconds), max(seconds)
+    figures = map(statistics.median, (seconds[:15], seconds[-15:]))
     return [f"over {PATIENCE}" if value > PATIENCE else value for value in figures]
 
 
 def run(options):
-    header = ["Nodes", "Stock, median", "Stock, worst", "Extender, median", "Extender, worst"]
-    table = Table(f"Seconds to place a new pod behind {REFUSED:,} refused ones", header)
-    for size in options.nodes:
+    header = ["Nodes", "Stock, at first", "after 90 s", "Extender, at first", "after 90 s"]
+    table = Table(f"Median seconds to place a new pod behind {REFUSED:,} refused ones", header)
+    for size in options.nodes[-2:]:
         table.add(size, *measure(size, "stock"), *measure(size, "extender"))
     return [table]
