@@ -37,7 +37,8 @@ extenders:
   - urlPrefix: http://127.0.0.1:8888
     # Return only as many nodes as the stock scheduler would score, and reasons only if none passes.
     filterVerb: filter?shortlist=true
-    prioritizeVerb: prioritize
+    # Leave out the nodes that score 0.
+    prioritizeVerb: prioritize?shortlist=true
     preemptVerb: preempt
     # Any more, and free space could outvote spreading across zones.
     weight: 1

@@ -46,9 +46,8 @@ def _verbs(extender: Extender, is_loopback: bool) -> Blueprint:
     @verb("filter")
     def filter_(body: bytes) -> object:
         pod, candidates = wire.EXTENDER_ARGS.read_pod_and_candidates(body)
-        shortlist = request.args.get("shortlist") == "true"
         try:
-            return wire.filter_result(candidates, *extender.filter(pod, candidates, shortlist))
+            return wire.filter_result(candidates, *extender.filter(pod, candidates, _shortlist()))
         except Undecided as error:  # with any status but 200 the scheduler would drop the text
             metrics.REQUEST_ERRORS.labels("filter").inc()
             return wire.filter_result(None, [], {}, str(error))
@@ -56,7 +55,8 @@ def _verbs(extender: Extender, is_loopback: bool) -> Blueprint:
     @verb("prioritize")
     def prioritize(body: bytes) -> object:
         pod, candidates = wire.EXTENDER_ARGS.read_pod_and_candidates(body)
-        names, scores = candidates.names, extender.prioritize(pod, candidates)
+        scores = extender.prioritize(pod, candidates)
+        names = list(filter(scores.get, candidates.names)) if _shortlist() else candidates.names
         return list(map(wire.HostPriority, names, map(scores.get, names, repeat(0))))
 
     @verb("preempt")
@@ -108,6 +108,11 @@ def _verb(
                 seconds.observe(time.perf_counter() - started)
 
     return register
+
+
+def _shortlist() -> bool:
+    """Whether the answer may leave out what the scheduler would throw away."""
+    return request.args.get("shortlist") == "true"
 
 
 def _has_hung_up(connection: socket.socket | None) -> bool:

@@ -12,6 +12,7 @@ from tests.bench.report import Table, progress, wait_until_idle
 from tests.bench.verbs import SHORTLIST, Caller, percentiles
 from tests.harness import manifests as m
 from tests.harness.plane import ROOT
+from tests.harness.process import wait_for
 from tests.unit.explain_cases import refused
 
 TURNOVERS = 2
@@ -43,9 +44,12 @@ def turn_over(stage, size, generation):
 
 def filter_during_relist(stage, size):
     proxy = stage.start_proxy()
-    extender = stage.start_extender(proxy=proxy, wait=False, staleAfterSeconds=600).wait_ready(600)
+    patient = {"staleAfterSeconds": 600, "watchTimeoutSeconds": 300}
+    extender = stage.start_extender(proxy=proxy, wait=False, **patient).wait_ready(600)
     caller, lists, times = Caller(extender), extender.metric("lists_total"), []
     args = {"Pod": m.pod("db", "fits"), "NodeNames": [*map(works.node_name, range(size))]}
+    wait_for(lambda: len(proxy.watches) == lists, "every watch")
+    wait_until_idle()
     proxy.end_watches("expire")
     while extender.metric("lists_total") < 2 * lists:
         for _ in range(20):
@@ -84,6 +88,7 @@ def measure(size, runs):
         for generation in range(TURNOVERS):
             turn_over(stage, size, generation)
             results[f"Memory after turnover {generation + 1}, MiB"] = mebibytes(extender)
+            progress(f"turnover {generation + 1} of {TURNOVERS} is done")
         extender.stop()
         during = filter_during_relist(stage, size)
         for name, value in zip(("median", "p99", "worst"), during, strict=True):

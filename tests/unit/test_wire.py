@@ -161,6 +161,16 @@ def test_a_shortlist_gives_every_reason_when_no_node_passes(client):
     assert answer["FailedAndUnresolvableNodes"].keys() == set(DEMO_NODES)
 
 
+@pytest.mark.parametrize("pod", [m.pod("new", "fresh"), m.pod("no-volumes")])
+def test_a_shortlist_of_scores_leaves_out_only_the_zeros(client, pod):
+    args = {"Pod": pod, "NodeNames": DEMO_NODES}
+    every = client.post("/prioritize", json=args).json
+
+    short = client.post("/prioritize?shortlist=true", json=args).json
+
+    assert short == [entry for entry in every if entry["Score"]] != every
+
+
 def with_pod(**spec):
     return BY_NAME | {"Pod": {"spec": spec}}
 
