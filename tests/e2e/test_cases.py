@@ -33,6 +33,8 @@ def test_the_scheduler_follows_the_verdict(stage, case):
         stage.api.delete("Pod", "db")  # no controller runs, so a bind that waits ends only now
         binds = wait_for(lambda: binds_of_db(stage, decided), "the bind to end")
         assert binds[0]["node"] in case.fits
+    elif "already in-use" in case.reason:  # the scheduler's own plugin, in its version's words
+        stage.refused("db", "ReadWriteOncePod access mode")
     else:
         stage.refused("db", case.reason.partition(": claim")[0] or "nodes are available")
 
