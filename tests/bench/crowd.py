@@ -16,7 +16,7 @@ from tests.harness.process import metric, wait_for
 
 REFUSED = 1000
 REPORTS_A_SECOND = 10
-NEW_PODS = 60
+NEW_PODS = 120
 PATIENCE = 30
 
 
@@ -73,7 +73,7 @@ def measure(size, system):
 
 
 def run(options):
-    header = ["Nodes", "Stock, at first", "after 90 s", "Extender, at first", "after 90 s"]
+    header = ["Nodes", "Stock, at first", "after 210 s", "Extender, at first", "after 210 s"]
     table = Table(f"Median seconds to place a new pod behind {REFUSED:,} refused ones", header)
     for size in options.nodes[-2:]:
         table.add(size, *measure(size, "stock"), *measure(size, "extender"))
