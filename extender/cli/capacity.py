@@ -14,11 +14,11 @@ from extender.cli.capacity_report import build_report
 from extender.cli.source import Failure, Source, source_options
 from extender.cli.terminal import progress
 from extender.client.api import Api, ApiError
-from extender.client.state import State
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.kinds import VIEW_KINDS, Kind, T
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from extender.state.files import State
 
 
 @click.command()

@@ -16,17 +16,22 @@ from extender.cli.source import Failure, Source, source_options
 from extender.cli.subjects import InCluster, InDump
 from extender.cli.terminal import Terminal, print_plain, progress
 from extender.client.api import ApiError
-from extender.client.state import State
-from extender.explain.claim import explain_claim
-from extender.explain.drain import explain_drain
 from extender.explain.findings import Status
-from extender.explain.pod import claim_rows, explain_pod, explain_stuck, place_earlier_replicas
-from extender.explain.workload import explain_job, explain_workload
+from extender.explain.subjects.claim import explain_claim
+from extender.explain.subjects.drain import explain_drain
+from extender.explain.subjects.pod import (
+    claim_rows,
+    explain_pod,
+    explain_stuck,
+    place_earlier_replicas,
+)
+from extender.explain.subjects.workload import explain_job, explain_workload
 from extender.objects import kinds
 from extender.objects.kinds import Kind
 from extender.objects.label_query import parse_query
 from extender.objects.selectors import EVERYTHING, Term
 from extender.rules.model import Unread
+from extender.state.files import State
 
 Target = tuple[Kind[Any], str]
 

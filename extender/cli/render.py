@@ -14,8 +14,8 @@ from extender.cli.report import (
     VolumeReport,
 )
 from extender.cli.terminal import Terminal
-from extender.explain.drain import Outcome
 from extender.explain.findings import Status
+from extender.explain.subjects.drain import Outcome
 from extender.explain.words import SHOWN, claims_named, count, some
 from extender.objects.meta import key_of
 

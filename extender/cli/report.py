@@ -4,14 +4,14 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from extender.explain.claim import ClaimExplanation
-from extender.explain.drain import Drain, LocalVolume, Move, Outcome
-from extender.explain.evidence import Evidence
+from extender.explain.evidence.evidence import Evidence
 from extender.explain.findings import Code, Explanation, Finding, Status, by_cause
-from extender.explain.pod import ClaimRow
-from extender.explain.topology import needs
+from extender.explain.storage.topology import needs
+from extender.explain.subjects.claim import ClaimExplanation
+from extender.explain.subjects.drain import Drain, LocalVolume, Move, Outcome
+from extender.explain.subjects.pod import ClaimRow
+from extender.explain.subjects.workload import WorkloadExplanation
 from extender.explain.words import count
-from extender.explain.workload import WorkloadExplanation
 from extender.objects import kinds
 from extender.objects.meta import Condition, Object, Struct
 

@@ -8,9 +8,9 @@ import click
 
 from extender.cli.source import Failure, Source, source_options
 from extender.client.api import Api
-from extender.client.state import State
 from extender.cluster.view import Cluster
 from extender.settings import Settings, SettingsError, load_settings
+from extender.state.files import State
 
 if TYPE_CHECKING:
     from extender.scheduling.extender import Extender

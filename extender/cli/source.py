@@ -11,7 +11,7 @@ import click
 from extender.cli.terminal import lines_of, printable
 from extender.client.api import Api
 from extender.client.credentials import CredentialsError, load_credentials
-from extender.client.state import DEMO, State, StateError, load_state
+from extender.state.files import DEMO, State, StateError, load_state
 
 
 class Failure(click.ClickException):

@@ -5,11 +5,10 @@ from typing import Any, TypeVar
 
 from extender.cli.source import Failure
 from extender.client.api import Api
-from extender.client.state import State
-from extender.explain.api_reader import ApiReader, Progress
-from extender.explain.evidence import Evidence
-from extender.explain.history import events_from_api
-from extender.explain.reader import Query
+from extender.explain.evidence.api_reader import ApiReader, Progress
+from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.history import events_from_api
+from extender.explain.evidence.reader import Query
 from extender.explain.words import some
 from extender.objects import kinds
 from extender.objects.kinds import Kind
@@ -19,6 +18,7 @@ from extender.objects.pod import Pod
 from extender.objects.selectors import Term, matches
 from extender.objects.volumes import PersistentVolumeClaim
 from extender.objects.workloads import Job, Workload
+from extender.state.files import State
 
 T = TypeVar("T", bound=Object)
 

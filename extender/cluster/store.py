@@ -3,7 +3,7 @@
 from typing import Any
 
 from extender.cluster.changes import Change, Changes
-from extender.cluster.index import Index, SetIndex, Table
+from extender.cluster.containers import Index, SetIndex, Table
 from extender.objects import kinds
 from extender.objects.kinds import Kind
 from extender.objects.node import Node

@@ -7,14 +7,14 @@ from typing import Any
 from extender.cluster.capacity.ledger import Ledger
 from extender.cluster.clock import Clock
 from extender.cluster.custom_resources import CustomResources
-from extender.cluster.holds import Holds
-from extender.cluster.passed import PassedPods
-from extender.cluster.pending import PendingPods
-from extender.cluster.placements import Placements
-from extender.cluster.siblings import Siblings
-from extender.cluster.slots import Slots
+from extender.cluster.indexes.topology import TopologyIndex
+from extender.cluster.pods.holds import Holds
+from extender.cluster.pods.passed import PassedPods
+from extender.cluster.pods.pending import PendingPods
+from extender.cluster.pods.placements import Placements
+from extender.cluster.pods.siblings import Siblings
+from extender.cluster.pods.slots import Slots
 from extender.cluster.store import Store
-from extender.cluster.topology import TopologyIndex
 from extender.objects.kinds import VIEW_KINDS, Kind
 from extender.objects.meta import Labels, Object
 from extender.objects.node import selectable

@@ -15,11 +15,11 @@ from extender.client.api import Api, ApiError
 from extender.client.events import events_about, post_warning_once
 from extender.cluster.changes import Change
 from extender.cluster.view import Cluster
-from extender.explain.evidence import Evidence
+from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.reader import Reader
 from extender.explain.findings import Code, Diagnosis, Status
-from extender.explain.pod import explain_pod
-from extender.explain.reader import Reader
-from extender.explain.scheduler_filters import scheduler_verdict
+from extender.explain.nodes.scheduler_filters import scheduler_verdict
+from extender.explain.subjects.pod import explain_pod
 from extender.objects.event import Event
 from extender.objects.meta import Object
 from extender.objects.pod import Pod

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
+from extender.objects.disruption import PodDisruptionBudget
 from extender.objects.event import Event
 from extender.objects.meta import Object
 from extender.objects.node import Node
@@ -75,6 +76,7 @@ ATTACHMENTS = Kind(VolumeAttachment, _STORAGE, "volumeattachments")
 DEPLOYMENTS = Kind(Deployment, "apps/v1", "deployments", namespaced=True)
 STATEFUL_SETS = Kind(StatefulSet, "apps/v1", "statefulsets", namespaced=True)
 JOBS = Kind(Job, "batch/v1", "jobs", namespaced=True)
+DISRUPTION_BUDGETS = Kind(PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", namespaced=True)
 NAMESPACES = Kind(Namespace, "v1", "namespaces")
 
 # Custom resources. Discovery tells whether a cluster has them, and in which version.
@@ -99,5 +101,6 @@ ALL_KINDS: tuple[Kind[Any], ...] = (
     DEPLOYMENTS,
     STATEFUL_SETS,
     JOBS,
+    DISRUPTION_BUDGETS,
     NAMESPACES,
 )

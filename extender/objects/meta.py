@@ -17,6 +17,9 @@ BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 ADDITIVE = "volume-extender/additive"
 POOL = "volume-extender/pool"
 BUDGET = "volume-extender/budget"
+NEW_NODE_CAPACITY = "volume-extender/new-node-capacity"
+SHARE = "volume-extender/share"
+REBUILD_AFTER = "volume-extender/rebuild-after"
 RETRY = "volume-extender/retry"
 NOMINATION = "volume-extender/nominated-node"
 HELD = "volume-extender/held"  # a taint
@@ -62,6 +65,9 @@ class Annotations(Value, frozen=True):
     additive: str = field(default="", name=ADDITIVE)
     pool: str = field(default="", name=POOL)
     budget: str = field(default="", name=BUDGET)
+    new_node_capacity: str = field(default="", name=NEW_NODE_CAPACITY)
+    share: str = field(default="", name=SHARE)
+    rebuild_after: str = field(default="", name=REBUILD_AFTER)
     nomination: str = field(default="", name=NOMINATION)
 
 

@@ -107,11 +107,18 @@ class SpreadConstraint(Value, frozen=True):
     node_taints_policy: str = "Ignore"
 
 
+class SchedulingGate(Value, frozen=True):
+    name: str = ""
+
+
 class PodSpec(Struct):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
     priority: int = 0
+    priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
+    restart_policy: str = "Always"
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
     volumes: tuple[Volume, ...] = ()  # only those that a rule judges
     # Inline CSI volumes and network shares. No rule judges them, but they can fail to mount.
     other_volumes: tuple[Volume, ...] = ()
@@ -129,6 +136,7 @@ class PodSpec(Struct):
             self.other_volumes = tuple(v for v in others if v.csi or v.is_on_network)
             self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
         share(self, "node_name", "scheduler_name", "preemption_policy", "affinity", "tolerations")
+        share(self, "priority_class_name", "restart_policy")
         share(self, "containers", "init_containers", "topology_spread_constraints")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Set
 from functools import partial
 
 from extender.cluster.changes import Change
-from extender.cluster.slots import Slot, Usage
+from extender.cluster.pods.slots import Slot, Usage
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.sources import PORTWORX

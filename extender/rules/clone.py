@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from extender.cluster.locality import is_one_node
+from extender.cluster.indexes.locality import is_one_node
 from extender.objects import kinds
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.rules import reasons

@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from extender.cluster.available import AvailableVolumes, Criteria, SizeAndName
-from extender.cluster.index import Table
-from extender.cluster.topology_groups import TopologyGroup
+from extender.cluster.containers import Table
+from extender.cluster.indexes.available import AvailableVolumes, Criteria, SizeAndName
+from extender.cluster.indexes.topology_groups import TopologyGroup
 from extender.objects.quantity import Amount
 from extender.objects.selectors import Requirement
 from extender.objects.volumes import PersistentVolume

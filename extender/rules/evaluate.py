@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Any
 
-from extender.cluster.topology import TopologyIndex
+from extender.cluster.indexes.topology import TopologyIndex
 from extender.cluster.view import Cluster
 from extender.objects.pod import Pod
 from extender.rules import reasons

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 from extender.cluster.changes import Change
-from extender.cluster.holds import Hold
-from extender.cluster.passed import PassedPod
-from extender.cluster.placements import Placement, departure
+from extender.cluster.pods.holds import Hold
+from extender.cluster.pods.passed import PassedPod
+from extender.cluster.pods.placements import Placement, departure
 from extender.cluster.view import Cluster
+from extender.fit.resources import FreeResources
 from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.rules import reasons
@@ -17,7 +18,6 @@ from extender.rules.attach_limits import ATTACH_LIMITS
 from extender.rules.claims import resolve_claims
 from extender.rules.events import ANY_POD, ClusterEvent, Hint, Hints, on
 from extender.rules.model import DelayedClaim, PodContext, Refusal, Refusals, Rule, Verdict
-from extender.rules.resources import FreeResources
 
 Judge = Callable[[PodContext, Set[str]], Verdict]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from extender.cluster.topology import TopologyIndex
+from extender.cluster.indexes.topology import TopologyIndex
 from extender.cluster.view import Cluster
 from extender.objects.kinds import Kind
 from extender.objects.pod import Pod

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
-from extender.cluster.holds import Hold, HoldKind
+from extender.cluster.pods.holds import Hold, HoldKind
 from extender.objects.pod import Pod
 from extender.objects.quantity import format_bytes
 from extender.objects.selectors import Selector, describe

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Set
 
-from extender.cluster.index import SetIndex
+from extender.cluster.containers import SetIndex
 from extender.cluster.view import Cluster
 from extender.drivers import driver_of
 from extender.objects.pod import Pod

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from extender.cluster.changes import Change
 from extender.cluster.custom_resources import SnapshotChanged, SnapshotContent
-from extender.cluster.locality import is_one_node
+from extender.cluster.indexes.locality import is_one_node
 from extender.cluster.view import Cluster
 from extender.drivers import driver_of
 from extender.objects import kinds

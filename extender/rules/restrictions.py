@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from extender.cluster.changes import Change
-from extender.cluster.placements import Placement, departure
+from extender.cluster.pods.placements import Placement, departure
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.rules import reasons

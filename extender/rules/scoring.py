@@ -7,8 +7,8 @@ about 1% of a 1Ti disk and of a 4Ti one, and absolute scores could not tell them
 from collections import defaultdict
 from collections.abc import Iterable, Set
 
-from extender.cluster.index import SetIndex
-from extender.cluster.nodes_by_value import Level
+from extender.cluster.containers import SetIndex
+from extender.cluster.indexes.nodes_by_value import Level
 from extender.drivers import driver_of
 from extender.objects.selectors import BETA_ZONE, EVERYTHING, ZONE
 from extender.rules.capacity import reported_demands

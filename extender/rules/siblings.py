@@ -6,7 +6,7 @@ Otherwise a new replica could make its volume beside a sibling's, and only one o
 from collections.abc import Set
 
 from extender.cluster.changes import Change
-from extender.cluster.holds import Hold, HoldKind
+from extender.cluster.pods.holds import Hold, HoldKind
 from extender.cluster.view import Cluster
 from extender.objects.pod import Pod
 from extender.objects.selectors import EVERYTHING, Requirement

@@ -4,10 +4,10 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from extender.cluster.view import Cluster
+from extender.fit.nodes import may_run_on
+from extender.fit.resources import shortages
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate
-from extender.rules.node_filters import may_run_on
-from extender.rules.resources import shortages
 
 
 class SlotVictims(NamedTuple):

@@ -8,8 +8,13 @@ from collections import defaultdict
 from collections.abc import Set
 from itertools import compress
 
-from extender.cluster.available import AvailableVolumes, Criteria, SizeAndName, size_and_name
 from extender.cluster.changes import Change
+from extender.cluster.indexes.available import (
+    AvailableVolumes,
+    Criteria,
+    SizeAndName,
+    size_and_name,
+)
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim

@@ -13,14 +13,14 @@ from extender import log
 from extender.client.api import Api, ApiError
 from extender.client.watches import Watches
 from extender.cluster.changes import Change
-from extender.cluster.locality import local_claims
-from extender.cluster.pending import is_pending
+from extender.cluster.indexes.locality import local_claims
+from extender.cluster.pods.pending import is_pending
 from extender.cluster.view import Cluster
+from extender.fit.nodes import may_run_on
+from extender.fit.resources import shortages
 from extender.objects import kinds
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate
-from extender.rules.node_filters import may_run_on
-from extender.rules.resources import shortages
 from extender.settings import Settings
 
 # Among fewer nodes, the write costs more than the pass that it saves.

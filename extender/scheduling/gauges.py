@@ -4,7 +4,7 @@ from collections import Counter
 
 from extender import metrics
 from extender.cluster.capacity.summary import Totals, pools_of
-from extender.cluster.holds import HoldKind
+from extender.cluster.pods.holds import HoldKind
 from extender.cluster.view import Cluster
 from extender.scheduling.extender import Extender
 

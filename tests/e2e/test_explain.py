@@ -187,7 +187,7 @@ def test_many_small_reads_become_one_list(still):
 def test_among_many_volumes_claims_are_listed_only_if_they_decide(
     still, monkeypatch, size, cause, figures
 ):
-    monkeypatch.setattr("extender.explain.api_reader._FEW", 2)
+    monkeypatch.setattr("extender.explain.evidence.api_reader._FEW", 2)
     volumes = [m.volume(f"v{i}") for i in range(3)]
     write(still, c.N1, c.FAST, m.capacity("n1", "100Gi"), volumes, m.claim("data", size))
     source = write(

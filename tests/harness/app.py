@@ -1,10 +1,10 @@
 """The Flask app in this process, on the demo cluster or on a scenario's."""
 
-from extender.client.state import DEMO, load_state
 from extender.cluster.view import Cluster
 from extender.scheduling.extender import Extender
 from extender.server.app import create_app
 from extender.settings import Settings
+from extender.state.files import DEMO, load_state
 
 DEMO_NODES = ["node-1", "node-2", "node-3"]
 

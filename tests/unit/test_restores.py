@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from extender.client.state import load_state
 from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.rules.evaluate import evaluate
+from extender.state.files import load_state
 from tests.harness import custom as c
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario, decode

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from extender.client.state import StateError, load_state
 from extender.objects import kinds
+from extender.state.files import StateError, load_state
 from tests.harness import manifests as m
 from tests.unit import explain_cases as c
 from tests.unit.explaining import report

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from extender.cluster.available import Criteria, size_and_name
+from extender.cluster.indexes.available import Criteria, size_and_name
 from extender.objects.selectors import matches
 from extender.rules.evaluate import evaluate
 from extender.rules.static_volumes import StaticMatcher

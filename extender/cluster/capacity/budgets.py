@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from extender import log
 from extender.cluster.capacity.usage import PoolKey, Usage
-from extender.cluster.nodes_by_value import NodesByValue
+from extender.cluster.indexes.nodes_by_value import NodesByValue
 from extender.objects.meta import BUDGET
 from extender.objects.node import Node
 from extender.objects.quantity import Amount, parse_quantity

@@ -12,8 +12,8 @@ from extender.cluster.capacity.selections import Selection, Selections, claim_id
 from extender.cluster.capacity.timing import EVENT_DELAY, Timeline
 from extender.cluster.capacity.usage import LONG_AGO, Charge, Location, PoolKey
 from extender.cluster.changes import Change
-from extender.cluster.index import SetIndex, Table
-from extender.cluster.labels import LabelIndex
+from extender.cluster.containers import SetIndex, Table
+from extender.cluster.indexes.labels import LabelIndex
 from extender.cluster.store import Store
 from extender.drivers import claim_size, driver_of
 from extender.objects.node import Node

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from operator import attrgetter
 
 from extender.cluster.capacity.pool import Pool, PoolClass
-from extender.cluster.labels import LabelIndex
-from extender.cluster.nodes_by_value import Level, NodesByValue
-from extender.cluster.topology_groups import TopologyGroup, TopologyGroups
+from extender.cluster.indexes.labels import LabelIndex
+from extender.cluster.indexes.nodes_by_value import Level, NodesByValue
+from extender.cluster.indexes.topology_groups import TopologyGroup, TopologyGroups
 from extender.objects.meta import Labels
 from extender.objects.selectors import Selector
 from extender.objects.storage import CSIStorageCapacity

@@ -21,9 +21,9 @@ from extender.cluster.capacity.timing import EVENT_DELAY, ReportQueue, Timeline
 from extender.cluster.capacity.usage import LONG_AGO, Charge, Location, PoolKey, Usage
 from extender.cluster.changes import Change
 from extender.cluster.clock import Clock
-from extender.cluster.index import Table
+from extender.cluster.containers import Table
+from extender.cluster.indexes.topology import TopologyIndex
 from extender.cluster.store import Store
-from extender.cluster.topology import TopologyIndex
 from extender.drivers import driver_of
 from extender.objects.node import Node
 from extender.objects.storage import CSIDriver, CSIStorageCapacity, StorageClass

@@ -8,7 +8,7 @@ from extender import metrics
 from extender.cluster.capacity.pool_size import Estimate, PoolSize, Reading
 from extender.cluster.capacity.timing import EVENT_DELAY, ReportQueue, Timeline
 from extender.cluster.capacity.usage import Charge, PoolKey, Usage
-from extender.cluster.topology_groups import TopologyGroup
+from extender.cluster.indexes.topology_groups import TopologyGroup
 from extender.objects.storage import CSIStorageCapacity
 
 

@@ -15,13 +15,13 @@ from typing import NamedTuple
 from extender.client.api import Api, ApiError
 from extender.client.events import latest_warning
 from extender.client.watches import Watches
-from extender.cluster.placements import PlacementState
+from extender.cluster.pods.placements import PlacementState
 from extender.cluster.view import Cluster
+from extender.fit.resources import shortages
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
 from extender.objects.volumes import PersistentVolumeClaim
-from extender.rules.resources import shortages
 from extender.scheduling.bind.limits import BindLimits
 from extender.scheduling.bind.reservation import BindError, Reservation, volumes_failed
 from extender.scheduling.bind.unconfirmed import UnconfirmedWrites

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from extender.cluster.placements import PlacementState
+from extender.cluster.pods.placements import PlacementState
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.meta import BOUND_BY_CONTROLLER, SELECTED_NODE, Object

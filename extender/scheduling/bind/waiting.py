@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from extender.cluster.changes import Change
-from extender.cluster.index import SetIndex
+from extender.cluster.containers import SetIndex
 from extender.cluster.view import Cluster
 from extender.objects.node import Node
 from extender.objects.pod import Pod

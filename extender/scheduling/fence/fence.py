@@ -15,7 +15,7 @@ from extender import log
 from extender.client.api import Api, ApiError
 from extender.client.watches import Watches
 from extender.cluster.changes import Change
-from extender.cluster.holds import Hold
+from extender.cluster.pods.holds import Hold
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.node import Node, Taint

@@ -4,15 +4,15 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from extender.cluster.holds import Hold
+from extender.cluster.pods.holds import Hold
 from extender.cluster.view import Cluster
+from extender.fit.nodes import may_run_on, tolerates
 from extender.objects.meta import HELD
 from extender.objects.node import Node, Taint
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate, judge
 from extender.rules.holds import free_resources, hold_of_volumes_taken
 from extender.rules.model import PodContext
-from extender.rules.node_filters import may_run_on, tolerates
 
 FENCE = Taint(HELD, effect="NoSchedule")
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from extender.cluster.topology import TopologyIndex
+from extender.cluster.indexes.topology import TopologyIndex
 from extender.cluster.view import Cluster
 from extender.objects.meta import Labels
 from extender.objects.pod import Pod

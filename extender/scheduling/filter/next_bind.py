@@ -7,7 +7,7 @@ sent to the same volume, and the loser would sit out a back-off of a second.
 import threading
 
 from extender.cluster.changes import Change
-from extender.cluster.placements import Placement
+from extender.cluster.pods.placements import Placement
 from extender.cluster.view import Cluster
 from extender.objects.pod import Pod
 from extender.rules.model import PodContext

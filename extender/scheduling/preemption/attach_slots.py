@@ -16,8 +16,8 @@ from extender.client.api import Api, ApiError
 from extender.client.events import post_warning_once
 from extender.client.watches import Watches
 from extender.cluster.changes import Change
-from extender.cluster.holds import HoldKind
-from extender.cluster.placements import Placement
+from extender.cluster.pods.holds import HoldKind
+from extender.cluster.pods.placements import Placement
 from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.meta import NOMINATION

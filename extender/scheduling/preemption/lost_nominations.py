@@ -14,7 +14,7 @@ from extender import log, metrics
 from extender.client.api import Api, ApiError
 from extender.client.events import post_warning_once
 from extender.cluster.changes import Change
-from extender.cluster.pending import is_pending
+from extender.cluster.pods.pending import is_pending
 from extender.cluster.view import Cluster
 from extender.objects.node import Node
 from extender.objects.pod import Pod

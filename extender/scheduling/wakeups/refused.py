@@ -11,7 +11,7 @@ from typing import Any
 
 from extender import metrics
 from extender.cluster.changes import Change
-from extender.cluster.index import SetIndex
+from extender.cluster.containers import SetIndex
 from extender.cluster.view import Cluster
 from extender.objects.pod import Pod
 from extender.rules.claims import COMMON_EVENTS

@@ -1,0 +1,1 @@
+"""Which nodes a selector means, and which volumes each node reaches."""

@@ -1,0 +1,67 @@
+"""Selectors answered by looking up label values, not by visiting every object."""
+
+from collections.abc import Set
+
+from extender.cluster.containers import SetIndex, Table
+from extender.objects.meta import Labels
+from extender.objects.selectors import Requirement, Selector, Term
+
+# A result this small costs less to compute again than to keep.
+_FEW = 8
+
+
+class LabelIndex:
+    """Names by label value. Several names may share a value, and a value may match none."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self.labels: dict[str, Labels] = {}
+        self._by_value: SetIndex[tuple[str, str], str] = SetIndex()
+        self._selected: Table[Selector, set[str]] = Table(self._select, limit=64)
+
+    def put(self, name: str, labels: Labels | None) -> None:
+        """Set an object's labels, or with None remove it."""
+        for label in self.labels.pop(name, {}).items():
+            self._by_value.discard(label, name)
+        self.names.discard(name)
+        if labels is not None:
+            self.names.add(name)
+            self.labels[name] = labels
+            for label in labels.items():
+                self._by_value.add(label, name)
+        self._selected.clear()
+
+    def select(self, selector: Selector) -> Set[str]:
+        """The names that match. The result is valid until the next `put`."""
+        return (
+            self._select(selector) if self.at_most(selector) <= _FEW else self._selected[selector]
+        )
+
+    def at_most(self, selector: Selector) -> int:
+        """A cheap upper bound on the size of `select`."""
+        return sum(len(names) for term in selector for names in self._candidates(term))
+
+    def _candidates(self, term: Term) -> list[set[str]]:
+        """Sets that between them hold every match: those of the most selective `In`."""
+        choices = (
+            [self._by_value.of((r.key, value)) for value in r.values]
+            for r in term
+            if r.operator == "In"
+        )
+        return min(choices, key=lambda sets: sum(map(len, sets)), default=[self.names])
+
+    def _select(self, selector: Selector) -> set[str]:
+        selected: set[str] = set()
+        for term in selector:
+            names = set().union(*self._candidates(term))
+            for requirement in term:
+                names = self._meeting(requirement, names)
+            selected |= names
+        return selected
+
+    def _meeting(self, requirement: Requirement, names: set[str]) -> set[str]:
+        key = requirement.key
+        if requirement.operator not in ("In", "NotIn") or len(names) <= _FEW:
+            return {name for name in names if requirement.accepts(self.labels[name].get(key))}
+        listed = set().union(*(names & self._by_value.of((key, v)) for v in requirement.values))
+        return listed if requirement.operator == "In" else names - listed

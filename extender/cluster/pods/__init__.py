@@ -1,0 +1,1 @@
+"""Where pods are, where they wait, and what they take there."""

@@ -1,0 +1,1 @@
+"""Reading the objects and events that an explanation rests on."""

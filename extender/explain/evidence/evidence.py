@@ -1,0 +1,150 @@
+"""Look objects up for an explanation.
+
+Each answer is a copy, taken in one short hold of the view's lock, so that explaining never keeps
+filter waiting. Each lookup first tells the reader what it needs.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Set
+from functools import lru_cache, partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from extender.cluster.view import Cluster
+from extender.explain.evidence.history import EventSource, History, events_in_dump
+from extender.explain.evidence.reader import Query, Reader
+from extender.objects import kinds
+from extender.objects.kinds import Kind
+from extender.objects.label_query import format_query
+from extender.objects.meta import Object, key_of
+from extender.objects.node import Node
+from extender.objects.pod import Pod
+from extender.objects.selectors import EVERYTHING, NODE_NAME, Selector
+from extender.objects.storage import VolumeAttachment
+from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from extender.rules.model import Read, Unread
+from extender.settings import Settings
+from extender.state.files import State
+
+T = TypeVar("T", bound=Object)
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_REMEMBERED = 32  # results of each function; one may hold a set of all nodes
+
+
+class Evidence:
+    def __init__(
+        self, reader: Reader, events: EventSource, unapplied: Set[Object] = frozenset()
+    ) -> None:
+        self.unapplied = unapplied  # pods and workloads that no cluster has seen
+        self.scheduler_names: Collection[str] = Settings.scheduler_names  # that ask the extender
+        self.reader = reader
+        self.cluster = reader.cluster
+        self.history = History(self.cluster.clock, events)
+        self.memory: dict[Hashable, Any] = {}  # see `remembered`
+
+    @staticmethod
+    def of_state(state: State) -> "Evidence":
+        cluster = Cluster.of(state.objects, state.known)
+        in_view = {kind.type for kind in cluster.by_kind}
+        reader = Reader(cluster, (obj for obj in state.objects if type(obj) not in in_view))
+        return Evidence(reader, events_in_dump(reader), state.unapplied)
+
+    def get(self, kind: Kind[T], name: str, namespace: str = "") -> T | None:
+        """None only if the object is known not to exist."""
+        if not self.reader.fetch(Read(kind, namespace, name)):
+            raise Unread(kind, f'whether {kind.name} "{name}" exists')
+        return self.held(kind, key_of(namespace, name))
+
+    def held(self, kind: Kind[T], key: str) -> T | None:
+        """An object that has been fetched already."""
+        found: T | None = self.reader.objects(kind).get(key)
+        return found
+
+    def all_held(self, kind: Kind[T]) -> list[T]:
+        with self.cluster.lock:
+            return list(self.reader.objects(kind).values())
+
+    def every(self, kind: Kind[T], question: str) -> list[T]:
+        if not self.reader.fetch(Read(kind)):
+            raise Unread(kind, question)
+        return self.all_held(kind)
+
+    def node_names(self, selector: Selector = EVERYTHING) -> set[str]:
+        terms = (tuple(r for r in term if r.key != NODE_NAME) for term in selector or EVERYTHING)
+        if not self.reader.fetch(*(Query(kinds.NODES, labels=format_query(t)) for t in terms)):
+            raise Unread(kinds.NODES, "which nodes could take the pod")
+        return self.select_nodes(selector)
+
+    def select_nodes(self, selector: Selector) -> set[str]:
+        """Among the nodes that have been fetched."""
+        with self.cluster.lock:
+            index = self.cluster.topology.nodes
+            return set(index.names if selector == EVERYTHING else index.select(selector))
+
+    def nodes(self, names: Iterable[str]) -> list[Node]:
+        """Nodes that have been fetched, in order of name."""
+        return list(filter(None, map(self.cluster.nodes.get, sorted(names))))
+
+    def fetch_pods_on(self, nodes: Collection[str]) -> bool:
+        reader = self.reader
+        return reader.has_all(kinds.PODS) or reader.fetch(
+            *(Read(kinds.PODS, node=node) for node in nodes)
+        )
+
+    def pods_on(self, node: str) -> list[Pod]:
+        """After `fetch_pods_on`. Finished pods are left out."""
+        with self.cluster.lock:
+            return [placement.pod for placement in self.cluster.placements.by_node[node]]
+
+    def users_of(self, claim: PersistentVolumeClaim) -> dict[Pod, str]:
+        """The unfinished pods that have a node and mount the claim, each with its node."""
+        self.reader.fetch(Read(kinds.PODS, claim.namespace))
+        with self.cluster.lock:
+            users = {p.pod: p.node for p in self.cluster.placements.by_claim[claim.key]}
+        return dict(sorted(users.items(), key=lambda user: user[0].name))
+
+    def pods_mounting(self, claim: PersistentVolumeClaim) -> list[Pod]:
+        """Also those that have finished, and those that have no node yet."""
+        self.reader.fetch(Read(kinds.PODS, claim.namespace))
+        return _pods_by_claim(self).get(claim.key, [])
+
+    def attachments_of(self, volume: PersistentVolume) -> list[VolumeAttachment]:
+        self.reader.fetch(Read(kinds.ATTACHMENTS))
+        with self.cluster.lock:
+            return list(self.cluster.attachments_by_volume[volume.name])
+
+    def nodes_running(self, driver: str) -> Set[str] | None:
+        """The nodes whose CSINode lists the driver, or None if CSINodes could not be read."""
+        if not self.reader.fetch(Read(kinds.CSI_NODES)):
+            return None
+        with self.cluster.lock:
+            return set(self.cluster.nodes_by_driver.of(driver))
+
+
+def remembered(
+    function: Callable[Concatenate[Evidence, P], R],
+) -> Callable[Concatenate[Evidence, P], R]:
+    """Keep a function's latest results with the evidence, since stuck pods are much alike.
+
+    The function must fetch nothing itself. Its results are dropped when the view gains objects.
+    """
+
+    @wraps(function)
+    def recall(evidence: Evidence, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if evidence.reader.generation != evidence.memory.get("generation"):
+            evidence.memory = {"generation": evidence.reader.generation}
+        if function not in evidence.memory:
+            evidence.memory[function] = lru_cache(_REMEMBERED)(partial(function, evidence))
+        result: R = evidence.memory[function](*args, **kwargs)
+        return result
+
+    return recall
+
+
+@remembered
+def _pods_by_claim(evidence: Evidence) -> dict[str, list[Pod]]:
+    pods: dict[str, list[Pod]] = {}
+    for pod in evidence.all_held(kinds.PODS):
+        for key in pod.claim_keys():
+            pods.setdefault(key, []).append(pod)
+    return pods

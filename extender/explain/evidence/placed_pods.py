@@ -1,0 +1,88 @@
+"""Indexes of the pods that have a node, for pod affinity and topology spread."""
+
+from collections.abc import Iterable, Iterator, Set
+
+from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.reader import Query
+from extender.objects import kinds
+from extender.objects.label_query import format_query
+from extender.objects.pod import Pod
+from extender.objects.selectors import Selector, matches
+from extender.rules.model import Read
+
+EVERY_NAMESPACE = ""
+
+
+def fetch_matching(evidence: Evidence, namespaces: Iterable[str], selector: Selector) -> bool:
+    """The pods that `matching` will be asked for, and the nodes that they are on."""
+    reader, scopes = evidence.reader, list(namespaces)
+    labels = [format_query(term) for term in selector]
+    if not reader.fetch(*(Query(kinds.PODS, scope, labels=q) for scope in scopes for q in labels)):
+        return False
+    return fetch_nodes_of(evidence, (p for ns in scopes for p in matching(evidence, ns, selector)))
+
+
+def fetch_nodes_of(evidence: Evidence, pods: Iterable[Pod]) -> bool:
+    if evidence.reader.has_all(kinds.NODES):
+        return True
+    absent = {pod.spec.node_name for pod in pods} - evidence.cluster.nodes.keys()
+    return evidence.reader.fetch(*(Read(kinds.NODES, name=name) for name in absent))
+
+
+@remembered
+def matching(evidence: Evidence, namespace: str, selector: Selector) -> list[Pod]:
+    found: list[Pod] = []
+    for term in selector:
+        pods: Iterable[Pod] = by_namespace(evidence).get(namespace, ())
+        if narrow := next((r for r in term if r.operator == "In"), None):
+            index = _by_label(evidence, namespace, narrow.key)
+            pods = (pod for value in set(narrow.values) for pod in index.get(value, ()))
+        found += (pod for pod in pods if matches((term,), pod.metadata.labels))
+    return found
+
+
+@remembered
+def by_namespace(evidence: Evidence) -> dict[str, list[Pod]]:
+    placed = [p for p in evidence.all_held(kinds.PODS) if p.spec.node_name and not p.is_finished]
+    pods = {EVERY_NAMESPACE: placed}
+    for pod in placed:
+        pods.setdefault(pod.metadata.namespace, []).append(pod)
+    return pods
+
+
+@remembered
+def _by_label(evidence: Evidence, namespace: str, key: str) -> dict[str | None, list[Pod]]:
+    index: dict[str | None, list[Pod]] = {}
+    for pod in by_namespace(evidence).get(namespace, ()):
+        index.setdefault(pod.metadata.labels.get(key), []).append(pod)
+    return index
+
+
+@remembered
+def domain_of_node(evidence: Evidence, key: str) -> dict[str, str]:
+    """Each node's value for a topology key. Nodes without that label are left out."""
+    nodes = evidence.all_held(kinds.NODES)
+    return {node.name: node.metadata.labels[key] for node in nodes if key in node.metadata.labels}
+
+
+@remembered
+def _nodes_by_domain(evidence: Evidence, key: str) -> dict[str, set[str]]:
+    nodes: dict[str, set[str]] = {}
+    for node, domain in domain_of_node(evidence, key).items():
+        nodes.setdefault(domain, set()).add(node)
+    return nodes
+
+
+def nodes_in(evidence: Evidence, key: str, domains: Iterable[str]) -> set[str]:
+    by_domain = _nodes_by_domain(evidence, key)
+    return set().union(*(by_domain.get(domain, ()) for domain in domains))
+
+
+@remembered
+def nodes_without(evidence: Evidence, key: str) -> Set[str]:
+    return {node.name for node in evidence.all_held(kinds.NODES) if key not in node.metadata.labels}
+
+
+def with_domains(evidence: Evidence, key: str, pods: Iterable[Pod]) -> Iterator[tuple[str, Pod]]:
+    domains = domain_of_node(evidence, key)
+    return ((domains[pod.spec.node_name], pod) for pod in pods if pod.spec.node_name in domains)

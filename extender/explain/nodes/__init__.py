@@ -1,0 +1,1 @@
+"""What the scheduler's own filters hold against a node, and what to do about it."""

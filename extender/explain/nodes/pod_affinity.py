@@ -1,0 +1,167 @@
+"""Required pod affinity and anti-affinity, as the scheduler's InterPodAffinity plugin has them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from extender.explain.evidence import placed_pods
+from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, nodes_in, with_domains
+from extender.explain.findings import Diagnosis, Notes, Step
+from extender.explain.nodes.obstacles import Obstacle
+from extender.objects import kinds
+from extender.objects.affinity import PodAffinityTerm
+from extender.objects.pod import Pod
+from extender.objects.selectors import EVERYTHING, HOSTNAME, NOTHING, Selector, describe, matches
+from extender.rules.model import Read, Unread
+
+Term = PodAffinityTerm
+Label = tuple[str, str]
+# A term, the namespace that it is relative to, and the pods that have it.
+_Holders = tuple[Term, str, list[Pod]]
+
+
+def affinity_obstacles(evidence: Evidence, pod: Pod) -> list[Obstacle]:
+    """From the pod's own terms. Raises `Unread` if the pods that they are about are unknown."""
+    attracting = pod.spec.affinity.pod_affinity.required
+    repelling = pod.spec.affinity.pod_anti_affinity.required
+    for term in (*attracting, *repelling):
+        _fetch_namespaces_for(evidence, term)
+        if not placed_pods.fetch_matching(evidence, _scopes(term, pod.namespace), _selector(term)):
+            raise Unread(kinds.PODS, "where the pod's affinity lets it go")
+    obstacles = [_avoided(evidence, term, pod.namespace) for term in repelling]
+    if attracting:
+        is_own_match = all(_selects(evidence, term, pod.namespace, pod) for term in attracting)
+        obstacles += _lacking_company(evidence, attracting, pod.namespace, is_own_match)
+    return obstacles
+
+
+def repelled_by_others(evidence: Evidence, pod: Pod) -> list[Obstacle]:
+    """From the anti-affinity of those placed pods that have been fetched. May raise `Unread`."""
+    index = _anti_affinity_terms(evidence)
+    labels = pod.metadata.labels
+    repelling: dict[str, list[Pod]] = {}
+    for label in (None, *labels.items()):
+        for term, namespace, holders in index.get(label, ()):
+            if matches(_selector(term), labels):
+                _fetch_namespaces_for(evidence, term)
+                if _selects(evidence, term, namespace, pod):
+                    repelling.setdefault(term.topology_key, []).extend(holders)
+    placed_pods.fetch_nodes_of(evidence, (p for pods in repelling.values() for p in pods))
+    whose = "whose anti-affinity repels this pod"
+    return [_apart(evidence, key, tuple(pods), whose) for key, pods in sorted(repelling.items())]
+
+
+@remembered
+def _avoided(evidence: Evidence, term: Term, namespace: str) -> Obstacle:
+    pods = tuple(_selected(evidence, term, namespace))
+    return _apart(evidence, term.topology_key, pods, "a match for this pod's anti-affinity")
+
+
+@remembered
+def _apart(evidence: Evidence, key: str, pods: tuple[Pod, ...], why: str) -> Obstacle:
+    ordered = sorted(pods, key=lambda pod: pod.key, reverse=True)
+    rival_in = dict(with_domains(evidence, key, ordered))  # the first by name in each domain
+    domains = placed_pods.domain_of_node(evidence, key)
+
+    def text_at(node: str) -> str:
+        rival = rival_in[domains[node]]
+        beside = "runs" if rival.spec.node_name == node else f"shares {key}={domains[node]} with"
+        return f'{beside} pod "{rival.name}", {why}'
+
+    def advice(node: str) -> Notes:
+        rival = rival_in[domains[node]]
+        yield Step(
+            f'Move pod "{rival.name}" away, or change the anti-affinity from required to '
+            "preferred. To see whether its own volumes let it move:",
+            ("describe", "-n", rival.namespace, f"pod/{rival.name}"),
+        )
+
+    text = f"{'runs' if key == HOSTNAME else f'shares its {key} with'} another pod, {why}"
+    nodes = nodes_in(evidence, key, rival_in)
+    return Obstacle(Diagnosis.POD_ANTI_AFFINITY, nodes, text, advice, text_at, is_intended=True)
+
+
+@remembered
+def _lacking_company(
+    evidence: Evidence, terms: tuple[Term, ...], namespace: str, is_own_match: bool
+) -> list[Obstacle]:
+    """Only a pod that matches every term counts, for any of them."""
+    wanted = [
+        other
+        for other in _selected(evidence, terms[0], namespace)
+        if all(_selects(evidence, term, namespace, other) for term in terms[1:])
+    ]
+    domains = {
+        key: {domain for domain, _ in with_domains(evidence, key, wanted)}
+        for key in dict.fromkeys(term.topology_key for term in terms)
+    }
+    # The first of a group of pods that attract each other may go to any node with the labels.
+    is_first = is_own_match and not any(domains.values())
+    labels = " and ".join(describe(_selector(term)) or "any labels" for term in terms)
+    step = Step(f"Run a pod with {labels} there, or relax this pod's affinity.")
+    everywhere = evidence.select_nodes(EVERYTHING)
+    return [
+        Obstacle(
+            Diagnosis.POD_AFFINITY,
+            placed_pods.nodes_without(evidence, key)
+            if is_first
+            else everywhere - nodes_in(evidence, key, occupied),
+            f"fails the pod's affinity for a pod with {labels} in the same {key}",
+            lambda node: [step],
+            is_intended=True,
+        )
+        for key, occupied in domains.items()
+    ]
+
+
+@remembered
+def _anti_affinity_terms(evidence: Evidence) -> dict[Label | None, list[_Holders]]:
+    """By one label that a pod needs to match the term, or None if there is no such label."""
+    alike: dict[tuple[int, str], list[Pod]] = {}
+    for pod in placed_pods.by_namespace(evidence)[EVERY_NAMESPACE]:
+        if pod.spec.affinity.pod_anti_affinity.required:  # replicas share one such object
+            alike.setdefault((id(pod.spec.affinity), pod.namespace), []).append(pod)
+    index: dict[Label | None, list[_Holders]] = {}
+    for (_, namespace), pods in alike.items():
+        for term in pods[0].spec.affinity.pod_anti_affinity.required:
+            for label in _labels_needed(term):
+                index.setdefault(label, []).append((term, namespace, pods))
+    return index
+
+
+def _labels_needed(term: Term) -> Iterable[Label | None]:
+    """A pod that matches the term has one of these."""
+    selector = term.label_selector
+    if selector is None:
+        return []
+    if selector.match_labels:
+        return [min(selector.match_labels.items())]
+    narrow = next((r for r in selector.match_expressions if r.operator == "In"), None)
+    return {(narrow.key, value) for value in narrow.values} if narrow else [None]
+
+
+def _selector(term: Term) -> Selector:
+    return term.label_selector.selector if term.label_selector else NOTHING
+
+
+def _scopes(term: Term, namespace: str) -> Sequence[str]:
+    return [EVERY_NAMESPACE] if term.namespace_selector else term.namespaces or [namespace]
+
+
+def _selected(evidence: Evidence, term: Term, namespace: str) -> Iterator[Pod]:
+    for scope in _scopes(term, namespace):
+        for pod in placed_pods.matching(evidence, scope, _selector(term)):
+            if scope != EVERY_NAMESPACE or _selects(evidence, term, namespace, pod):
+                yield pod
+
+
+def _fetch_namespaces_for(evidence: Evidence, term: Term) -> None:
+    if term.needs_namespace_labels and not evidence.reader.fetch(Read(kinds.NAMESPACES)):
+        raise Unread(kinds.NAMESPACES, "which pods an affinity term is about")
+
+
+def _selects(evidence: Evidence, term: Term, namespace: str, other: Pod) -> bool:
+    selects = term.selects(namespace, other.metadata)
+    if selects is None and term.namespace_selector:
+        home = evidence.held(kinds.NAMESPACES, other.namespace)
+        return matches(term.namespace_selector.selector, home.metadata.labels if home else {})
+    return bool(selects)

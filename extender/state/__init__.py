@@ -1,0 +1,1 @@
+"""A cluster read from files: dumps, and manifests that were never applied."""
