@@ -186,14 +186,18 @@ class Api:
         with self._send("GET", kind.path(), options, timeout=seconds + 3, stream=True) as response:
             yield self._events(kind, response)
 
-    def patch(self, path: str, patch: Body, *, urgent: bool = False) -> None:
-        """A mapping is a merge patch, and a sequence a JSON patch."""
+    def patch(self, path: str, patch: Body, *, urgent: bool = False) -> bytes:
+        """A mapping is a merge patch, and a sequence a JSON patch. Returns the answer's JSON."""
         form = "merge" if isinstance(patch, Mapping) else "json"
-        content_type = f"application/{form}-patch+json"
-        self._call("PATCH", path, body=patch, content_type=content_type, urgent=urgent)
+        type_ = f"application/{form}-patch+json"
+        return self._call("PATCH", path, body=patch, content_type=type_, urgent=urgent).content
 
-    def create(self, path: str, body: Body, *, urgent: bool = False) -> None:
-        self._call("POST", path, body=body, urgent=urgent)
+    def create(self, path: str, body: Body, *, urgent: bool = False) -> bytes:
+        return self._call("POST", path, body=body, urgent=urgent).content
+
+    def delete(self, path: str, options: Body | None = None, *, urgent: bool = False) -> bytes:
+        """`options` are DeleteOptions, such as `preconditions`. Raises a 404 if it is gone."""
+        return self._call("DELETE", path, body=options, urgent=urgent).content
 
     def _events(self, kind: Kind[Any], response: requests.Response) -> Iterator[tuple[str, Object]]:
         with self._translating_errors():

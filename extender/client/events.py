@@ -7,7 +7,6 @@ from extender.client.api import Api, ApiError
 from extender.objects import kinds
 from extender.objects.event import Event
 from extender.objects.meta import Object
-from extender.objects.pod import Pod
 
 
 def events_about(api: Api, about: Object) -> list[Event]:
@@ -19,15 +18,20 @@ def latest_warning(api: Api, about: Object) -> Event | None:
     return max(warnings, key=lambda event: event.last_seen, default=None)
 
 
-def post_warning_once(api: Api, pod: Pod, reason: str, message: str) -> bool:
-    """Says whether it was new. It is named by a hash of its text, so replicas post it only once."""
-    digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
+def post_event_once(
+    api: Api, about: Object, reason: str, message: str, type_: str = "Warning"
+) -> bool:
+    """Post an event about a pod, claim, volume or node, and say whether it was new.
+
+    It is named by a hash of its text, so replicas post it only once.
+    """
+    digest = hashlib.sha256(f"{about.uid} {reason} {message}".encode()).hexdigest()[:16]
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    about = {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+    identity = {"namespace": about.namespace, "name": about.name, "uid": about.uid}
     event = {
-        "metadata": {"name": f"{pod.name[:200].rstrip('.-')}.{digest}"},
-        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **about},
-        "type": "Warning",
+        "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{digest}"},
+        "involvedObject": {"apiVersion": "v1", "kind": type(about).__name__, **identity},
+        "type": type_,
         "reason": reason,
         "message": message[:1024],
         "source": {"component": "volume-extender"},
@@ -36,9 +40,13 @@ def post_warning_once(api: Api, pod: Pod, reason: str, message: str) -> bool:
         "count": 1,
     }
     try:
-        api.create(kinds.EVENTS.path(pod.namespace), event)
+        # The API server keeps the events of cluster-scoped objects in `default`.
+        api.create(kinds.EVENTS.path(about.namespace or "default"), event)
     except ApiError as error:
         if error.status != 409:
             raise
         return False
     return True
+
+
+post_warning_once = post_event_once
