@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 _logger = logging.getLogger("extender")
@@ -44,3 +46,12 @@ def warning(message: str, **fields: object) -> None:
 
 def exception(message: str, **fields: object) -> None:
     _logger.exception(message, extra={"fields": fields})
+
+
+@contextmanager
+def skip_on_error(task: str, name: str) -> Iterator[None]:
+    """Wrap a task's work on one object, so that a bug which it triggers does not end the task."""
+    try:
+        yield
+    except Exception:
+        exception("skipped an object", task=task, name=name)
