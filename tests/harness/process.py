@@ -1,27 +1,38 @@
 """Child processes, ports, and waiting on conditions."""
 
+import atexit
 import itertools
-import os
 import signal
 import socket
 import subprocess
 import time
 from contextlib import suppress
+from functools import cache
 
 import requests
 
-# Below the range from which the kernel picks ports for outgoing connections.
-_ports = itertools.cycle(range(12000, 32000))
-for _ in range(os.getpid() * 613 % 20000):
-    next(_ports)
+_PORTS = range(12000, 32000)  # below those that the kernel picks for outgoing connections
+_BLOCK = 200
+
+
+@cache
+def _own_ports():
+    """A block that no other test process uses: whoever holds its first UDP port owns it."""
+    lock = socket.socket(type=socket.SOCK_DGRAM)
+    atexit.register(lock.close)
+    for first in _PORTS[::_BLOCK]:
+        with suppress(OSError):
+            lock.bind(("127.0.0.1", first))
+            return itertools.cycle(range(first, first + _BLOCK))
+    raise AssertionError("every block of ports is taken")
 
 
 def free_port():
-    for port in _ports:
+    for port in itertools.islice(_own_ports(), _BLOCK):
         with suppress(OSError), socket.socket() as probe:
             probe.bind(("127.0.0.1", port))
             return port
-    raise AssertionError("unreachable")
+    raise AssertionError("every port of this process's block is in use")
 
 
 def is_listening(port):
