@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.harness import binaries
-from tests.harness.plane import ControlPlane
+from tests.harness.plane import WORKLOAD_CONTROLLERS, ControlPlane
 from tests.harness.stage import Stage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,17 +39,44 @@ def plane(real_binaries, tmp_path_factory):
         yield started
 
 
-@pytest.fixture
-def stage(plane):
-    """An empty cluster on the real control plane."""
+@pytest.fixture(scope="session")
+def workload_plane(real_binaries, tmp_path_factory):
+    """Workloads make pods, budgets and quotas count them, and garbage is collected."""
+    with ControlPlane(tmp_path_factory.mktemp("workloads"), WORKLOAD_CONTROLLERS) as started:
+        for name, value in {"low": -10, "high": 1000, "highest": 2000}.items():
+            priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+            started.api.create({**priority, "metadata": {"name": name}, "value": value})
+        assert started.scheduler_token
+        yield started
+
+
+@pytest.fixture(scope="session")
+def still_plane(real_binaries, tmp_path_factory):
+    """No controllers run, so objects stay as they are written."""
+    with ControlPlane(tmp_path_factory.mktemp("still"), controllers=None) as started:
+        yield started
+
+
+def _empty_cluster(plane):
     with Stage(plane) as started:
         started.callback(plane.wipe)  # last, and even if another teardown fails
         yield started
 
 
+@pytest.fixture
+def stage(plane):
+    yield from _empty_cluster(plane)
+
+
+@pytest.fixture
+def workload_stage(workload_plane):
+    yield from _empty_cluster(workload_plane)
+
+
 @pytest.fixture(scope="module")
-def frozen(real_binaries, tmp_path_factory):
+def frozen(still_plane):
     """No controllers run, so any state can be set up. One extender follows all the clusters."""
-    with ControlPlane(tmp_path_factory.mktemp("frozen"), None) as plane, Stage(plane) as stage:
+    with Stage(still_plane) as stage:
+        stage.callback(still_plane.wipe)
         stage.start_extender()
         yield stage

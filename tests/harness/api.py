@@ -8,6 +8,7 @@ from tests.harness.process import local_session
 
 _STORAGE = "/apis/storage.k8s.io/v1"
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
+_ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 # kind: (group path, plural, namespaced)
 _KINDS = {
     "Pod": ("/api/v1", "pods", True),
@@ -18,6 +19,8 @@ _KINDS = {
     "Namespace": ("/api/v1", "namespaces", False),
     "ConfigMap": ("/api/v1", "configmaps", True),
     "ServiceAccount": ("/api/v1", "serviceaccounts", True),
+    "ResourceQuota": ("/api/v1", "resourcequotas", True),
+    "LimitRange": ("/api/v1", "limitranges", True),
     "StorageClass": (_STORAGE, "storageclasses", False),
     "CSIDriver": (_STORAGE, "csidrivers", False),
     "CSINode": (_STORAGE, "csinodes", False),
@@ -26,6 +29,11 @@ _KINDS = {
     "Deployment": ("/apis/apps/v1", "deployments", True),
     "ReplicaSet": ("/apis/apps/v1", "replicasets", True),
     "StatefulSet": ("/apis/apps/v1", "statefulsets", True),
+    "DaemonSet": ("/apis/apps/v1", "daemonsets", True),
+    "Job": ("/apis/batch/v1", "jobs", True),
+    "PodDisruptionBudget": ("/apis/policy/v1", "poddisruptionbudgets", True),
+    "MutatingWebhookConfiguration": (_ADMISSION, "mutatingwebhookconfigurations", False),
+    "ValidatingWebhookConfiguration": (_ADMISSION, "validatingwebhookconfigurations", False),
     "Lease": ("/apis/coordination.k8s.io/v1", "leases", True),
     "PriorityClass": ("/apis/scheduling.k8s.io/v1", "priorityclasses", False),
     "Role": (_RBAC, "roles", True),
@@ -113,8 +121,12 @@ class Client:
             if error.status != 404:
                 raise
 
-    def delete_all(self, kind):
-        self.call("DELETE", path_of(kind), gracePeriodSeconds=0)
-        while left := self.list(kind):
+    def delete_all(self, kind, namespace="default"):
+        """At once, finalizers or not. Returns whether there were any."""
+        options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+        if not self.call("DELETE", path_of(kind, namespace=namespace), **options)["items"]:
+            return False
+        while left := [obj["metadata"]["name"] for obj in self.list(kind, namespace)]:
             with ThreadPoolExecutor(8) as pool:
-                list(pool.map(lambda obj: self.delete(kind, obj["metadata"]["name"]), left))
+                list(pool.map(lambda name: self.delete(kind, name, namespace), left))
+        return True

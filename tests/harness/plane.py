@@ -11,14 +11,27 @@ from pathlib import Path
 
 from tests.harness import binaries
 from tests.harness.api import Client, path_of
-from tests.harness.process import Process, answers_ok, free_port
+from tests.harness.process import Process, answers_ok, free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
 VOLUME_CONTROLLERS = "persistentvolume-binder,ephemeral-volume,pvc-protection,pv-protection"
+WORKLOAD_CONTROLLERS = (
+    f"{VOLUME_CONTROLLERS},statefulset,replicaset,deployment,job,daemonset,disruption,"
+    "garbagecollector,resourcequota"
+)
+NAMESPACE = "volume-scheduler"  # where deploy/ installs to
 
+# What could refuse a deletion goes first, and an owner goes before what it would create again.
 _WIPED = [
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+    "ResourceQuota",
+    "LimitRange",
+    "PodDisruptionBudget",
     "Deployment",
     "StatefulSet",
+    "DaemonSet",
+    "Job",
     "ReplicaSet",
     "Pod",
     "PersistentVolumeClaim",
@@ -99,11 +112,20 @@ class ControlPlane:
     def scheduler_token(self):
         """That of the shipped service account, so that every test proves the shipped rights."""
         self.kubectl("apply", "-k", ROOT / "deploy")
-        return self.token_of("volume-scheduler", "volume-scheduler")
+        if "deployment" in (self._controllers or ""):
+            # The tests run the replicas as processes. As pods they would take the nodes' CPU.
+            self.api.patch("Deployment", "volume-scheduler", {"spec": {"replicas": 0}}, NAMESPACE)
+            wait_for(lambda: not self.api.list("Pod", NAMESPACE), "the Deployment's pods to go")
+        return self.token_of("volume-scheduler", NAMESPACE)
 
     def wipe(self):
-        for kind in _WIPED:
-            self.api.delete_all(kind)
+        """Empty the default namespace, and delete nodes, storage and the extender's own pods."""
+        found = {kind for kind in _WIPED if self.api.delete_all(kind)}
+        if found & {"Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet"}:
+            # A controller may have replaced some before it saw that their owner had gone.
+            for kind in ("ReplicaSet", "Pod", "PersistentVolumeClaim"):
+                self.api.delete_all(kind)
+        self.api.delete_all("Pod", NAMESPACE)
 
     def restart_apiserver(self):
         with self.outage():

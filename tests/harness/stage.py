@@ -7,7 +7,7 @@ import yaml
 
 from tests.harness import manifests as m
 from tests.harness.driver import Driver
-from tests.harness.plane import ROOT
+from tests.harness.plane import NAMESPACE, ROOT
 from tests.harness.process import wait_for
 from tests.harness.proxy import FaultProxy
 from tests.harness.servers import (
@@ -26,7 +26,7 @@ def shipped_pod_spec():
 
 
 def shipped_flags():
-    return scheduler_flags(shipped_pod_spec(), "volume-scheduler")
+    return scheduler_flags(shipped_pod_spec(), NAMESPACE)
 
 
 def scheduler_flags(pod_spec, namespace):
@@ -61,7 +61,7 @@ class Stage(ExitStack):
 
     def start_extender(self, *, proxy=None, kubeconfig=None, wait=True, command=None, **settings):
         kubeconfig = kubeconfig or self.plane.kubeconfig(
-            self.plane.scheduler_token, server=proxy and proxy.url
+            self.plane.scheduler_token, server=proxy and proxy.url, namespace=NAMESPACE
         )
         source = f"--kubeconfig={kubeconfig}"
         extender = ExtenderProcess(self.plane.directory, source, settings=settings, command=command)
@@ -79,7 +79,8 @@ class Stage(ExitStack):
         files = self.api.get("ConfigMap", pod["volumes"][0]["configMap"]["name"], namespace)["data"]
         token = self.plane.token_of(pod["serviceAccountName"], namespace)
         settings = yaml.safe_load(files["settings.yaml"])
-        extender = self.start_extender(kubeconfig=self.plane.kubeconfig(token), **settings)
+        kubeconfig = self.plane.kubeconfig(token, namespace=namespace)
+        extender = self.start_extender(kubeconfig=kubeconfig, **settings)
         config = yaml.safe_load(files["scheduler.yaml"].replace(SHIPPED_URL, extender.url))
         self.run_scheduler(config, *scheduler_flags(pod, namespace), token=token, elect=True)
         return extender
