@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
                 else:
                     self._reply(response.status, response.read())
 
-    do_POST = do_PATCH = do_GET
+    do_POST = do_PATCH = do_DELETE = do_GET
 
     def _reply(self, status, body):
         self.send_response(status)
