@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from extender import log, metrics
 from extender.client.api import Api, ApiError
-from extender.client.events import events_about, post_warning_once
+from extender.client.events import events_about, post_event_once
 from extender.cluster.changes import Change
 from extender.cluster.view import Cluster
 from extender.explain.evidence.evidence import Evidence
@@ -127,7 +127,7 @@ class Announcer:
         if verdict != case.verdict:
             case.verdict, case.pause = verdict, _SETTLE_SECONDS
         elif verdict and (verdict != case.posted or now - case.posted_at > _REPOST_SECONDS):
-            if post_warning_once(self._api, pod, REASON, verdict):
+            if post_event_once(self._api, pod, REASON, verdict):
                 log.info("posted a verdict", pod=pod.key, cause=explanation.cause)
             case.posted, case.posted_at = verdict, now
 

@@ -1,6 +1,6 @@
 """What an explanation is made of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from itertools import chain
@@ -83,6 +83,13 @@ class Step:
     text: str
     kubectl: tuple[str, ...] = ()  # the arguments of a command that does it
     warning: str = ""  # how it can lose data
+    extender: tuple[str, ...] = ()  # in place of `kubectl`, the arguments of one of our commands
+
+    def command(self, flags: Sequence[str]) -> tuple[str, ...]:
+        """Empty if there is none. `flags` name the cluster: --kubeconfig and --context."""
+        if self.extender:
+            return "volume-extender", *self.extender, *flags
+        return ("kubectl", *flags, *self.kubectl) if self.kubectl else ()
 
 
 Notes = Iterable[str | Step]
