@@ -10,11 +10,16 @@ class EventSeries(Value, frozen=True):
     last_observed_time: Time | None = None
 
 
+class Reporter(Value, frozen=True):
+    component: str = ""
+
+
 class Event(Object):
     involved_object: ObjectReference = ObjectReference()
     type: str = ""
     reason: str = ""
     message: str = ""
+    source: Reporter = Reporter()
     last_timestamp: Time | None = None
     event_time: Time | None = None
     series: EventSeries | None = None

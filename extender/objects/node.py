@@ -35,7 +35,9 @@ class NodeStatus(Struct):
     conditions: tuple[Condition, ...] = ()
 
     def __post_init__(self) -> None:
-        self.conditions = tuple(c for c in self.conditions if c.type == "Ready")
+        """Every condition but Ready stands for a fault, and so matters only while it is true."""
+        kept = (c for c in self.conditions if c.type == "Ready" or c.status == "True")
+        self.conditions = tuple(kept)
 
 
 class NodeMeta(ObjectMeta):

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from extender.objects.meta import Object, ObjectMeta, Struct, Time, Value, key_of, share
+from extender.objects.meta import Condition, Object, ObjectMeta, Struct, Time, Value, key_of, share
 from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector, NodeSelector, Selector, node_selector
 from extender.objects.sources import CSISource, InTreeSources
@@ -22,9 +22,25 @@ class Storage(Value, frozen=True):
         return self.storage.bytes if self.storage else 0
 
 
+class ClaimCondition(Condition, frozen=True):
+    last_transition_time: Time | None = None
+
+
+class ResizeStatus(Value, frozen=True):
+    storage: str = ""
+
+
 class Phase(Value, frozen=True):
+    """The status of a volume or of a claim."""
+
     phase: str = ""
-    last_phase_transition_time: Time | None = None  # only a volume has it
+    # Only a volume has these.
+    last_phase_transition_time: Time | None = None
+    message: str = ""
+    # Only a claim has these.
+    capacity: Storage = Storage()
+    conditions: tuple[ClaimCondition, ...] = ()
+    allocated_resource_statuses: ResizeStatus = ResizeStatus()
 
 
 class ObjectReference(Value, frozen=True):
@@ -45,6 +61,10 @@ class VolumeNodeAffinity(Value, frozen=True):
     required: NodeSelector | None = None
 
 
+class PathSource(Value, frozen=True):
+    path: str = ""
+
+
 class PersistentVolumeSpec(InTreeSources, frozen=True):
     capacity: Storage = Storage()
     access_modes: frozenset[str] = frozenset()
@@ -55,6 +75,8 @@ class PersistentVolumeSpec(InTreeSources, frozen=True):
     claim_ref: ObjectReference | None = None
     node_affinity: VolumeNodeAffinity = VolumeNodeAffinity()
     csi: CSISource | None = None
+    local: PathSource | None = None
+    host_path: PathSource | None = None
 
     def __post_init__(self) -> None:
         share(self, "access_modes", "volume_mode", "storage_class_name", "node_affinity")
@@ -93,7 +115,7 @@ class PersistentVolume(Object):
     status: Phase = Phase()
 
     def __post_init__(self) -> None:
-        if self.status.phase != "Released":  # only that time is read
+        if self.status.phase not in ("Released", "Failed"):  # only then is the rest read
             self.status = Phase(self.status.phase)
             share(self, "status")
 
@@ -172,6 +194,11 @@ class PersistentVolumeClaim(Object):
     @property
     def request(self) -> Storage:
         return self.spec.resources.requests
+
+    @property
+    def is_expanding(self) -> bool:
+        """Whether it asks for more than it has."""
+        return self.is_bound and 0 < self.status.capacity.value < self.request.value
 
     @property
     def selected_node(self) -> str | None:
