@@ -88,9 +88,10 @@ class ObjectMeta(Struct):
     labels: Labels = field(default_factory=dict)
     annotations: Annotations = Annotations()
     owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        share(self, "namespace", "annotations", "owner_references")
+        share(self, "namespace", "annotations", "owner_references", "finalizers")
 
 
 def key_of(namespace: str, name: str) -> str:

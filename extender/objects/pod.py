@@ -12,6 +12,7 @@ from extender.objects.meta import (
     Labels,
     Object,
     Struct,
+    Time,
     Value,
     key_of,
     share,
@@ -82,11 +83,30 @@ class Container(Value, frozen=True, cache_hash=True):
     restart_policy: str = ""
 
 
-class ContainerStatus(Value, frozen=True, cache_hash=True):
-    """What the kubelet has given a container, which differs from its spec during a resize."""
+class StateDetail(Value, frozen=True):
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
 
+
+class ContainerState(Value, frozen=True):
+    """With neither, the container runs."""
+
+    waiting: StateDetail | None = None
+    terminated: StateDetail | None = None
+
+
+class ContainerStatus(Value, frozen=True, cache_hash=True):
     name: str = ""
-    resources: Resources = Resources()
+    resources: Resources = Resources()  # they differ from the spec's during a resize
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+    restart_count: int = 0
+
+
+class SecurityContext(Value, frozen=True):
+    fs_group: int | None = None
+    fs_group_change_policy: str = "Always"
 
 
 class Toleration(Value, frozen=True):
@@ -130,25 +150,33 @@ class PodSpec(Struct):
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    security_context: SecurityContext = SecurityContext()
 
     def __post_init__(self) -> None:
         if others := [volume for volume in self.volumes if not volume.is_storage]:
             self.other_volumes = tuple(v for v in others if v.csi or v.is_on_network)
             self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
         share(self, "node_name", "scheduler_name", "preemption_policy", "affinity", "tolerations")
-        share(self, "priority_class_name", "restart_policy")
+        share(self, "priority_class_name", "restart_policy", "security_context")
         share(self, "containers", "init_containers", "topology_spread_constraints")
 
 
 class PodStatus(Struct):
     phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    start_time: Time | None = None
     nominated_node_name: str = ""
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
     def __post_init__(self) -> None:
-        self.conditions = tuple(c for c in self.conditions if c.type in _CONDITIONS)
+        """What would only tell why a pod is not Ready is dropped from those that are well."""
+        is_ready = any(c.type == "Ready" and c.status == "True" for c in self.conditions)
+        if is_ready or self.phase == "Succeeded":
+            self.start_time = None
+            self.conditions = tuple(c for c in self.conditions if c.type in _CONDITIONS)
         share(self, "phase", "conditions", "container_statuses", "init_container_statuses")
 
 

@@ -17,6 +17,7 @@ class StorageClass(Object):
     provisioner: str = ""
     parameters: dict[str, str] = field(default_factory=dict)
     volume_binding_mode: str = "Immediate"
+    allow_volume_expansion: bool = False
     allowed_topologies: tuple[TopologySelectorTerm, ...] = ()
 
     @property
