@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from extender.explain.findings import Diagnosis, Finding, Notes, Status
 from extender.explain.words import SHOWN, count, some
+from extender.objects.pod import Pod
 
 _NAMED = 3  # so many different obstacles still fit in a summary
 
@@ -20,6 +21,7 @@ class Obstacle(NamedTuple):
     text_at: Callable[[str], str] | None = None  # says more about one node
     is_intended: bool = False  # the pod is meant to stay off these nodes
     status: Status = Status.STUCK
+    rival_at: Callable[[str], Pod] | None = None  # the pod that would have to leave a node
 
     def at(self, node: str) -> str:
         return self.text_at(node) if self.text_at else self.text
