@@ -1,11 +1,18 @@
-"""The scheduler's own filters on taints and labels, which are no part of `evaluate`."""
+"""Taints and node affinity: the TaintToleration, NodeUnschedulable and NodeAffinity plugins."""
 
+from collections.abc import Container
 from functools import lru_cache
 
-from extender.objects.meta import HELD
 from extender.objects.node import Node, Taint, selectable
 from extender.objects.pod import Pod, Toleration
-from extender.objects.selectors import EVERYTHING, matches, node_selector
+from extender.objects.selectors import (
+    EVERYTHING,
+    Requirement,
+    Selector,
+    matches,
+    node_selector,
+    with_all,
+)
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -20,17 +27,21 @@ def tolerates(tolerations: tuple[Toleration, ...], taint: Taint) -> bool:
     )
 
 
-def selects(pod: Pod, node: Node) -> bool:
-    """Whether the node meets the pod's `nodeSelector` and required node affinity."""
-    labels = node.metadata.labels
+def wanted_nodes(pod: Pod) -> Selector:
+    """The pod's `nodeSelector` and required node affinity, as one selector."""
     affinity = node_selector(pod.spec.affinity.node_affinity.required)
-    return (pod.spec.node_selector or {}).items() <= labels.items() and (
-        affinity == EVERYTHING or matches(affinity, selectable(node.name, labels))
-    )
+    if not (labels := pod.spec.node_selector):
+        return affinity
+    return with_all(affinity, [Requirement(key, "In", (labels[key],)) for key in labels])
 
 
-def may_run_on(pod: Pod, node: Node) -> bool:
-    """By labels, cordon and taints. The fence is left out, since it lifts by itself."""
+def selects(pod: Pod, node: Node) -> bool:
+    wanted = wanted_nodes(pod)
+    return wanted == EVERYTHING or matches(wanted, selectable(node.name, node.metadata.labels))
+
+
+def may_run_on(pod: Pod, node: Node, ignoring: Container[str] = ()) -> bool:
+    """By labels, cordon and taints, apart from the taints whose keys are to be ignored."""
     taints = (*node.spec.taints, CORDON) if node.spec.unschedulable else node.spec.taints
     tolerations = pod.spec.tolerations
-    return all(t.key == HELD or tolerates(tolerations, t) for t in taints) and selects(pod, node)
+    return all(t.key in ignoring or tolerates(tolerations, t) for t in taints) and selects(pod, node)

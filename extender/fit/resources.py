@@ -1,10 +1,7 @@
-"""Whether a node has the CPU, memory and other resources for a pod.
+"""CPU, memory and other resources: the NodeResourcesFit plugin."""
 
-This is the scheduler's business. It is worked out here only where the scheduler cannot know: for
-holds, after a bind has waited, and for `explain`.
-"""
-
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 from extender.objects.node import Node
@@ -15,33 +12,55 @@ from extender.objects.quantity import Amount
 class Shortage(NamedTuple):
     resource: str
     needed: Amount
-    free: Amount
+    free: Amount | float
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource
+
+
+def offered_by(nodes: Iterable[Node]) -> set[str]:
+    """The resources of which at least one of these nodes has some."""
+    return {name for node in nodes for name, has in node.status.allocatable.items() if has.value}
+
+
+def allocatable(node: Node, resource: str, offered: Container[str] = ()) -> Amount | float:
+    """How much of a resource the node has for pods. Infinite if it is not to be judged.
+
+    An extended resource of which the node has none may be served by an extender or by dynamic
+    resource allocation. So it is lacking only if it is among those `offered` by other nodes.
+    """
+    quantity = node.status.allocatable.get(resource)
+    if is_extended(resource) and not (quantity and quantity.value):
+        return 0 if resource in offered else math.inf
+    if quantity:
+        return quantity.value
+    # Every real node lists the basic resources. One written by hand may leave them out.
+    return 0 if resource.startswith("hugepages-") else math.inf
 
 
 class FreeResources:
-    """What is left of a node's `allocatable`.
+    """What is left of a node's `allocatable`."""
 
-    A resource that the node does not list is not judged, since an extender may manage it. Nor is an
-    extended resource of which it lists none, since dynamic resource allocation may serve that.
-    """
-
-    def __init__(self, node: Node, used: Mapping[str, Amount] | None = None) -> None:
-        self._free = {
-            resource: quantity.value - (used or {}).get(resource, 0)
-            for resource, quantity in node.status.allocatable.items()
-            if quantity.value or "/" not in resource
-        }
+    def __init__(
+        self, node: Node, used: Mapping[str, Amount] | None = None, offered: Container[str] = ()
+    ) -> None:
+        self._node = node
+        self._used = dict(used or {})
+        self._offered = offered
 
     def take(self, pod: Pod) -> None:
         for resource, amount in pod.requests().items():
-            if resource in self._free:
-                self._free[resource] -= amount
+            self._used[resource] = self._used.get(resource, 0) + amount
+
+    def of(self, resource: str) -> Amount | float:
+        return allocatable(self._node, resource, self._offered) - self._used.get(resource, 0)
 
     def shortages(self, pod: Pod) -> list[Shortage]:
         return sorted(
-            Shortage(resource, needed, self._free[resource])
+            Shortage(resource, needed, free)
             for resource, needed in pod.requests().items()
-            if resource in self._free and needed > self._free[resource]
+            if needed > (free := self.of(resource))
         )
 
 

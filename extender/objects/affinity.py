@@ -2,11 +2,10 @@
 
 from msgspec import field
 
-from extender.objects.meta import ObjectMeta, Value
-from extender.objects.selectors import EVERYTHING, LabelSelector, NodeSelector, matches
+from extender.objects.meta import Value
+from extender.objects.selectors import NOTHING, LabelSelector, NodeSelector, Selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
 class NodeAffinity(Value, frozen=True):
@@ -22,22 +21,8 @@ class PodAffinityTerm(Value, frozen=True):
     namespace_selector: LabelSelector | None = None
 
     @property
-    def needs_namespace_labels(self) -> bool:
-        terms = self.namespace_selector.selector if self.namespace_selector else ()
-        return any(requirement.key != _NAMESPACE_NAME for term in terms for requirement in term)
-
-    def selects(self, own_namespace: str, other: ObjectMeta) -> bool | None:
-        """Whether the term is about the other pod. None if that takes its namespace's labels."""
-        if not (self.label_selector and matches(self.label_selector.selector, other.labels)):
-            return False
-        if self.namespace_selector is None:
-            return other.namespace in (self.namespaces or (own_namespace,))
-        selector = self.namespace_selector.selector
-        if other.namespace in self.namespaces or selector == EVERYTHING:
-            return True
-        if self.needs_namespace_labels:
-            return None
-        return matches(selector, {_NAMESPACE_NAME: other.namespace})
+    def selector(self) -> Selector:
+        return self.label_selector.selector if self.label_selector else NOTHING
 
 
 class WeightedTerm(Value, frozen=True):

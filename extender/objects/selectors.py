@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from msgspec import field
@@ -66,6 +66,7 @@ class Requirement(Value, frozen=True):
         return f"{key} {words.get(self.operator, f'{self.operator.lower()} ({values})')}"
 
 
+Label = tuple[str, str]
 Term = tuple[Requirement, ...]  # all must hold
 Selector = tuple[Term, ...]  # any may hold
 
@@ -75,6 +76,23 @@ NOTHING: Selector = ()
 
 def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
     return any(all(r.accepts(labels.get(r.key)) for r in term) for term in selector)
+
+
+def with_all(selector: Selector, requirements: Sequence[Requirement]) -> Selector:
+    """The selector, narrowed by more requirements."""
+    return tuple((*term, *requirements) for term in selector)
+
+
+def labels_needed(selector: Selector) -> Iterator[Label | None]:
+    """Keys to index a selector by: whatever it matches has one among its `labels_offered`."""
+    for term in selector:
+        needed = next((r for r in term if r.operator == "In"), None)
+        yield from [(needed.key, value) for value in needed.values] if needed else [None]
+
+
+def labels_offered(labels: Labels) -> list[Label | None]:
+    """None stands for the selectors that need no label in particular."""
+    return [None, *labels.items()]
 
 
 def node_named(name: str) -> Selector:

@@ -1,14 +1,14 @@
 """Which storage each node can reach, kept current as nodes and storage come and go."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from extender.cluster.containers import Index, SetIndex
 from extender.cluster.indexes.labels import LabelIndex
 from extender.objects.meta import Labels
-from extender.objects.selectors import Selector, matches
+from extender.objects.selectors import Label, Selector, labels_needed, labels_offered, matches
 from extender.objects.storage import CSIStorageCapacity
 from extender.objects.volumes import PersistentVolume
 
@@ -31,7 +31,9 @@ class TopologyGroups(ABC, Generic[T]):
         self._nodes = nodes
         self.by_topology: dict[Selector, TopologyGroup[T]] = {}
         self.by_node: SetIndex[str, TopologyGroup[T]] = SetIndex()
-        self._by_node_label: Index[tuple[str, str] | None, TopologyGroup[T]] = Index(_node_labels)
+        self._by_node_label: Index[Label | None, TopologyGroup[T]] = Index(
+            lambda group: labels_needed(group.topology)
+        )
         for member in members:
             self.add(member)
 
@@ -77,16 +79,9 @@ class TopologyGroups(ABC, Generic[T]):
         for group in self.by_node.pop(node, ()):
             group.nodes.discard(node)
         if labels is not None:
-            for label in (None, *labels.items()):
+            for label in labels_offered(labels):
                 for group in self._by_node_label[label]:
                     if matches(group.topology, labels):
                         group.nodes.add(node)
                         self.by_node.add(node, group)
         self.invalidate([node])
-
-
-def _node_labels(group: TopologyGroup[T]) -> Iterator[tuple[str, str] | None]:
-    """Labels of which a node must carry one to reach the group; None if any node might."""
-    for term in group.topology:
-        required = next((r for r in term if r.operator == "In"), None)
-        yield from [(required.key, value) for value in required.values] if required else [None]

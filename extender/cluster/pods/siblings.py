@@ -6,8 +6,9 @@ from extender.cluster.changes import Change, Changes
 from extender.cluster.containers import SetIndex
 from extender.cluster.pods.holds import Hold, HoldKind
 from extender.cluster.pods.pending import is_pending
-from extender.objects.affinity import PodAffinityTerm
+from extender.fit.pod_affinity import keys_apart
 from extender.objects.pod import Pod
+from extender.objects.selectors import labels_needed
 
 Label = tuple[str, str] | None  # None stands for any pod
 
@@ -30,7 +31,7 @@ class Siblings:
         )
         for key in sorted({key for _, key in ids} - {pod.key}):
             sibling = self._pods.get((False, key)) or self._pods[True, key]
-            if topology_keys := {*_repels(pod, sibling), *_repels(sibling, pod)}:
+            if topology_keys := set(keys_apart(pod, sibling)):
                 yield sibling, topology_keys
 
     def _pod_changed(self, change: Change[Pod]) -> None:
@@ -56,21 +57,11 @@ class Siblings:
                 self._by_label_repelled.add(label, id_)
 
 
-def _terms(pod: Pod) -> tuple[PodAffinityTerm, ...]:
-    return pod.spec.affinity.pod_anti_affinity.required
-
-
-def _repels(pod: Pod, other: Pod) -> Iterator[str]:
-    return (t.topology_key for t in _terms(pod) if t.selects(pod.namespace, other.metadata))
-
-
 def _labels(pod: Pod) -> list[Label]:
     return [None, *pod.metadata.labels.items()]
 
 
 def _labels_repelled(pod: Pod) -> Iterator[Label]:
     """Labels of which a pod must carry one to be repelled by this pod."""
-    for term in _terms(pod):
-        for requirements in term.label_selector.selector if term.label_selector else ():
-            needed = next((r for r in requirements if r.operator == "In"), None)
-            yield from [(needed.key, value) for value in needed.values] if needed else [None]
+    for term in pod.spec.affinity.pod_anti_affinity.required:
+        yield from labels_needed(term.selector)

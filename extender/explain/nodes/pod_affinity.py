@@ -1,20 +1,34 @@
-"""Required pod affinity and anti-affinity, as the scheduler's InterPodAffinity plugin has them."""
+"""Nodes that required pod affinity or anti-affinity rules out, and because of which pods."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from extender.explain.evidence import placed_pods
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, nodes_in, with_domains
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
+from extender.fit.pod_affinity import (
+    domains_with_company,
+    is_about,
+    name_only,
+    needs_namespace_labels,
+)
 from extender.objects import kinds
 from extender.objects.affinity import PodAffinityTerm
+from extender.objects.meta import Labels
 from extender.objects.pod import Pod
-from extender.objects.selectors import EVERYTHING, HOSTNAME, NOTHING, Selector, describe, matches
+from extender.objects.selectors import (
+    EVERYTHING,
+    HOSTNAME,
+    Label,
+    describe,
+    labels_needed,
+    labels_offered,
+    matches,
+)
 from extender.rules.model import Read, Unread
 
 Term = PodAffinityTerm
-Label = tuple[str, str]
 # A term, the namespace that it is relative to, and the pods that have it.
 _Holders = tuple[Term, str, list[Pod]]
 
@@ -25,7 +39,7 @@ def affinity_obstacles(evidence: Evidence, pod: Pod) -> list[Obstacle]:
     repelling = pod.spec.affinity.pod_anti_affinity.required
     for term in (*attracting, *repelling):
         _fetch_namespaces_for(evidence, term)
-        if not placed_pods.fetch_matching(evidence, _scopes(term, pod.namespace), _selector(term)):
+        if not placed_pods.fetch_matching(evidence, _scopes(term, pod.namespace), term.selector):
             raise Unread(kinds.PODS, "where the pod's affinity lets it go")
     obstacles = [_avoided(evidence, term, pod.namespace) for term in repelling]
     if attracting:
@@ -39,9 +53,9 @@ def repelled_by_others(evidence: Evidence, pod: Pod) -> list[Obstacle]:
     index = _anti_affinity_terms(evidence)
     labels = pod.metadata.labels
     repelling: dict[str, list[Pod]] = {}
-    for label in (None, *labels.items()):
+    for label in labels_offered(labels):
         for term, namespace, holders in index.get(label, ()):
-            if matches(_selector(term), labels):
+            if matches(term.selector, labels):
                 _fetch_namespaces_for(evidence, term)
                 if _selects(evidence, term, namespace, pod):
                     repelling.setdefault(term.topology_key, []).extend(holders)
@@ -90,20 +104,16 @@ def _lacking_company(
         for other in _selected(evidence, terms[0], namespace)
         if all(_selects(evidence, term, namespace, other) for term in terms[1:])
     ]
-    domains = {
-        key: {domain for domain, _ in with_domains(evidence, key, wanted)}
-        for key in dict.fromkeys(term.topology_key for term in terms)
-    }
-    # The first of a group of pods that attract each other may go to any node with the labels.
-    is_first = is_own_match and not any(domains.values())
-    labels = " and ".join(describe(_selector(term)) or "any labels" for term in terms)
+    company = evidence.nodes({other.spec.node_name for other in wanted})
+    domains = domains_with_company(terms, is_own_match, company)
+    labels = " and ".join(describe(term.selector) or "any labels" for term in terms)
     step = Step(f"Run a pod with {labels} there, or relax this pod's affinity.")
     everywhere = evidence.select_nodes(EVERYTHING)
     return [
         Obstacle(
             Diagnosis.POD_AFFINITY,
             placed_pods.nodes_without(evidence, key)
-            if is_first
+            if occupied is None
             else everywhere - nodes_in(evidence, key, occupied),
             f"fails the pod's affinity for a pod with {labels} in the same {key}",
             lambda node: [step],
@@ -123,24 +133,9 @@ def _anti_affinity_terms(evidence: Evidence) -> dict[Label | None, list[_Holders
     index: dict[Label | None, list[_Holders]] = {}
     for (_, namespace), pods in alike.items():
         for term in pods[0].spec.affinity.pod_anti_affinity.required:
-            for label in _labels_needed(term):
+            for label in set(labels_needed(term.selector)):
                 index.setdefault(label, []).append((term, namespace, pods))
     return index
-
-
-def _labels_needed(term: Term) -> Iterable[Label | None]:
-    """A pod that matches the term has one of these."""
-    selector = term.label_selector
-    if selector is None:
-        return []
-    if selector.match_labels:
-        return [min(selector.match_labels.items())]
-    narrow = next((r for r in selector.match_expressions if r.operator == "In"), None)
-    return {(narrow.key, value) for value in narrow.values} if narrow else [None]
-
-
-def _selector(term: Term) -> Selector:
-    return term.label_selector.selector if term.label_selector else NOTHING
 
 
 def _scopes(term: Term, namespace: str) -> Sequence[str]:
@@ -149,19 +144,19 @@ def _scopes(term: Term, namespace: str) -> Sequence[str]:
 
 def _selected(evidence: Evidence, term: Term, namespace: str) -> Iterator[Pod]:
     for scope in _scopes(term, namespace):
-        for pod in placed_pods.matching(evidence, scope, _selector(term)):
+        for pod in placed_pods.matching(evidence, scope, term.selector):
             if scope != EVERY_NAMESPACE or _selects(evidence, term, namespace, pod):
                 yield pod
 
 
 def _fetch_namespaces_for(evidence: Evidence, term: Term) -> None:
-    if term.needs_namespace_labels and not evidence.reader.fetch(Read(kinds.NAMESPACES)):
+    if needs_namespace_labels(term) and not evidence.reader.fetch(Read(kinds.NAMESPACES)):
         raise Unread(kinds.NAMESPACES, "which pods an affinity term is about")
 
 
 def _selects(evidence: Evidence, term: Term, namespace: str, other: Pod) -> bool:
-    selects = term.selects(namespace, other.metadata)
-    if selects is None and term.namespace_selector:
-        home = evidence.held(kinds.NAMESPACES, other.namespace)
-        return matches(term.namespace_selector.selector, home.metadata.labels if home else {})
-    return bool(selects)
+    def labels_of(name: str) -> Labels:
+        found = evidence.held(kinds.NAMESPACES, name)
+        return name_only(name) | (found.metadata.labels if found else {})
+
+    return is_about(term, namespace, other, labels_of)

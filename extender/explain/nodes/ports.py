@@ -1,4 +1,4 @@
-"""Host ports, as the scheduler's NodePorts plugin has them."""
+"""Nodes where one of the pod's host ports is in use, and by whom."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,8 @@ from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, by_namespace
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
+from extender.fit.ports import blocks
 from extender.objects.pod import Pod, Port
-
-_ANY_ADDRESS = ("", "0.0.0.0")
 
 
 def port_obstacles(evidence: Evidence, pod: Pod) -> Iterator[Obstacle]:
@@ -21,7 +20,7 @@ def _taken(evidence: Evidence, port: Port) -> Obstacle:
     holders = {
         pod.spec.node_name: pod
         for pod in by_namespace(evidence)[EVERY_NAMESPACE]
-        if any(_clash(port, used) for used in pod.host_ports())
+        if blocks(pod, port)
     }
     text = f"has host port {port.host_port}/{port.protocol} in use"
 
@@ -32,9 +31,3 @@ def _taken(evidence: Evidence, port: Port) -> Obstacle:
         yield Step(f"Move pod {holders[node].key} away, or give one of the two another hostPort.")
 
     return Obstacle(Diagnosis.HOST_PORT, set(holders), text, advice, text_at, is_intended=True)
-
-
-def _clash(one: Port, other: Port) -> bool:
-    return (one.host_port, one.protocol) == (other.host_port, other.protocol) and (
-        one.host_ip == other.host_ip or one.host_ip in _ANY_ADDRESS or other.host_ip in _ANY_ADDRESS
-    )

@@ -1,6 +1,5 @@
 """CPU, memory and other resources, counted so that many pods can be tried on many nodes."""
 
-import math
 from collections.abc import Iterator, Set
 from functools import partial
 
@@ -8,7 +7,9 @@ from extender.cluster.indexes.nodes_by_value import NodesByValue
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
+from extender.fit.resources import FreeResources, allocatable, is_extended, offered_by
 from extender.objects import kinds
+from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.quantity import Amount, format_bytes
 
@@ -25,15 +26,13 @@ def shortages(
                 yield Obstacle(Diagnosis.NODE_FULL, short, f"is short of {resource}", advice)
 
 
-def is_extended(resource: str) -> bool:
-    return "/" in resource
-
-
 @remembered
+def _offered(evidence: Evidence) -> set[str]:
+    return offered_by(evidence.all_held(kinds.NODES))
+
+
 def is_counted(evidence: Evidence, resource: str) -> bool:
-    """An extended resource that no node offers may be served by DRA or by another extender."""
-    offers = (node.status.allocatable.get(resource) for node in evidence.all_held(kinds.NODES))
-    return not is_extended(resource) or any(offer and offer.value for offer in offers)
+    return not is_extended(resource) or resource in _offered(evidence)
 
 
 @remembered
@@ -42,18 +41,17 @@ def _free_by_node(evidence: Evidence, resource: str, when_empty: bool) -> NodesB
 
 
 def _allocatable(evidence: Evidence, resource: str, name: str) -> Amount | float:
-    node = evidence.held(kinds.NODES, name)
-    if node and (quantity := node.status.allocatable.get(resource)):
-        return quantity.value
-    # Every real node lists the basic resources. One written by hand may leave them out.
-    return 0 if is_extended(resource) or resource.startswith("hugepages-") else math.inf
+    node = evidence.held(kinds.NODES, name) or Node()
+    return allocatable(node, resource, offered=[resource])
 
 
 def _free(evidence: Evidence, resource: str, node: str) -> Amount | float:
     with evidence.cluster.lock:
         staying, terminating = evidence.cluster.placements.load[node]
-    used = staying[resource] + sum(pod.requests().get(resource, 0) for pod in terminating)
-    return _allocatable(evidence, resource, node) - used
+    free = FreeResources(evidence.held(kinds.NODES, node) or Node(), staying, offered=[resource])
+    for pod in terminating:
+        free.take(pod)
+    return free.of(resource)
 
 
 def _advice(evidence: Evidence, resource: str, needed: Amount, node: str) -> Notes:
