@@ -1,7 +1,7 @@
 """Whether pods can share a node, by their anti-affinity and their host ports."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from extender.fit.pod_affinity import keys_apart
 from extender.fit.ports import share_a_port
@@ -9,14 +9,15 @@ from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.selectors import LabelSelector, Requirement
 
-# A Helm chart's pod has about 20. The API server admits one with many thousands.
-MOST_PARTS = 100
+# A Helm chart's pod has about 30. The API server admits one with many thousands.
+MOST_PARTS = 128
 
 
 def clashes(pod: Pod, neighbours: Iterable[Pod], node: Node) -> bool:
     """Whether one of the pods on a node keeps this pod off it. Intricate pods are not compared."""
     return not is_intricate(pod) and any(
-        share_a_port(pod, other) or not node.metadata.labels.keys().isdisjoint(keys_apart(pod, other))
+        share_a_port(pod, other)
+        or not node.metadata.labels.keys().isdisjoint(keys_apart(pod, other))
         for other in neighbours
         if other.key != pod.key and not is_intricate(other)
     )
@@ -30,7 +31,9 @@ def is_intricate(pod: Pod) -> bool:
 def _parts(pod: Pod) -> Iterator[object]:
     """All that a comparison would have to visit."""
     spec = pod.spec
-    for container in (*spec.init_containers, *spec.containers):
+    yield from pod.metadata.labels
+    for container in chain(spec.init_containers, spec.containers):
+        yield container
         yield from container.ports
     for term in spec.affinity.pod_anti_affinity.required:
         yield term

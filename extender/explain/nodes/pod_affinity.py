@@ -76,22 +76,31 @@ def _apart(evidence: Evidence, key: str, pods: tuple[Pod, ...], why: str) -> Obs
     rival_in = dict(with_domains(evidence, key, ordered))  # the first by name in each domain
     domains = placed_pods.domain_of_node(evidence, key)
 
+    def rival_at(node: str) -> Pod:
+        return rival_in[domains[node]]
+
     def text_at(node: str) -> str:
-        rival = rival_in[domains[node]]
+        rival = rival_at(node)
         beside = "runs" if rival.spec.node_name == node else f"shares {key}={domains[node]} with"
         return f'{beside} pod "{rival.name}", {why}'
 
     def advice(node: str) -> Notes:
-        rival = rival_in[domains[node]]
+        name = rival_at(node).name
         yield Step(
-            f'Move pod "{rival.name}" away, or change the anti-affinity from required to '
-            "preferred. To see whether its own volumes let it move:",
-            ("describe", "-n", rival.namespace, f"pod/{rival.name}"),
+            f'Move pod "{name}" away, or change the anti-affinity from required to preferred.'
         )
 
     text = f"{'runs' if key == HOSTNAME else f'shares its {key} with'} another pod, {why}"
     nodes = nodes_in(evidence, key, rival_in)
-    return Obstacle(Diagnosis.POD_ANTI_AFFINITY, nodes, text, advice, text_at, is_intended=True)
+    return Obstacle(
+        Diagnosis.POD_ANTI_AFFINITY,
+        nodes,
+        text,
+        advice,
+        text_at,
+        is_intended=True,
+        rival_at=rival_at,
+    )
 
 
 @remembered

@@ -30,4 +30,12 @@ def _taken(evidence: Evidence, port: Port) -> Obstacle:
     def advice(node: str) -> Notes:
         yield Step(f"Move pod {holders[node].key} away, or give one of the two another hostPort.")
 
-    return Obstacle(Diagnosis.HOST_PORT, set(holders), text, advice, text_at, is_intended=True)
+    return Obstacle(
+        Diagnosis.HOST_PORT,
+        set(holders),
+        text,
+        advice,
+        text_at,
+        is_intended=True,
+        rival_at=holders.__getitem__,
+    )
