@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extender.cluster.view import Cluster
 from extender.fit.nodes import may_run_on
+from extender.fit.pod_affinity import is_about, needs_namespace_labels
 from extender.fit.resources import shortages
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate
@@ -30,7 +31,7 @@ def evictable(cluster: Cluster, pod: Pod, node: str) -> list[Pod]:
         if (other := placement.pod).spec.priority < pod.spec.priority
         and other.spec.volumes
         and not (placement.is_assumed or other.is_deleting)
-        and all(term.selects(pod.namespace, other.metadata) is False for term in needs)
+        and not any(needs_namespace_labels(t) or is_about(t, pod.namespace, other) for t in needs)
     ]
 
 

@@ -8,8 +8,9 @@ from extender.explain.nodes.node_state import selector_obstacles, taint_obstacle
 from extender.explain.nodes.obstacles import Obstacle, within, without
 from extender.explain.nodes.pod_affinity import affinity_obstacles, repelled_by_others
 from extender.explain.nodes.ports import port_obstacles
-from extender.explain.nodes.resources import is_counted, is_extended, shortages
+from extender.explain.nodes.resources import is_counted, shortages
 from extender.explain.nodes.spread import spread_obstacles
+from extender.fit.resources import is_extended
 from extender.objects import kinds
 from extender.objects.meta import Condition
 from extender.objects.pod import Pod

@@ -64,7 +64,7 @@ def bystanders(cluster: Cluster, node: Node, scheduler_names: Collection[str]) -
         (hold.pod.spec.priority for hold in cluster.holds.by_node.of(node.name)), default=0
     )
     for pod in cluster.pending.by_key.values():
-        if pod.is_unschedulable and not passes_fence(pod) and may_run_on(pod, node):
+        if pod.is_unschedulable and not passes_fence(pod) and may_run_on(pod, node, [HELD]):
             context = PodContext(pod, cluster, cluster.topology)
             is_ours = pod.spec.scheduler_name in scheduler_names
             if (
@@ -76,7 +76,9 @@ def bystanders(cluster: Cluster, node: Node, scheduler_names: Collection[str]) -
 
 def _can_use(cluster: Cluster, hold: Hold, node: Node) -> bool:
     context = PodContext(hold.pod, cluster, cluster.topology)
-    return may_run_on(hold.pod, node) and not free_resources(context, node).shortages(hold.pod)
+    return may_run_on(hold.pod, node, [HELD]) and not free_resources(context, node).shortages(
+        hold.pod
+    )
 
 
 def _is_threatened(cluster: Cluster, node: Node, holds: list[Hold], rivals: Rivals) -> bool:
@@ -96,7 +98,11 @@ def _is_threatened(cluster: Cluster, node: Node, holds: list[Hold], rivals: Riva
 
     for group in rivals:
         rival = group[0]
-        if free_to_them.shortages(rival) or passes_fence(rival) or not may_run_on(rival, node):
+        if (
+            free_to_them.shortages(rival)
+            or passes_fence(rival)
+            or not may_run_on(rival, node, [HELD])
+        ):
             continue
         held = [h for h in holds if h.pod.spec.priority >= rival.spec.priority]
         if not held or any(hold.is_for(rival) for hold in holds):
