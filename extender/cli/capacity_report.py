@@ -64,7 +64,7 @@ def build_report(cluster: Cluster, classes: Set[str], nodes: Set[str]) -> Capaci
     class_rows: list[ClassRow] = []
     sharing: dict[object, list[PoolSummary]] = defaultdict(list)
     for name, storage_class in sorted(cluster.classes.items()):
-        pools = [p for p in pools_of(cluster, storage_class) if not nodes or nodes & p.nodes]
+        pools = [p for p in pools_of(cluster.ledger, storage_class) if not nodes or nodes & p.nodes]
         for pool in pools:
             pool.largest_volume = _largest_request(storage_class, pool.largest_volume)
             sharing[pool.identity].append(pool)

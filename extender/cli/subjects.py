@@ -8,7 +8,7 @@ from extender.client.api import Api
 from extender.explain.evidence.api_reader import ApiReader, Progress
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.history import events_from_api
-from extender.explain.evidence.reader import Query
+from extender.explain.evidence.reader import Read
 from extender.explain.words import some
 from extender.objects import kinds
 from extender.objects.kinds import Kind
@@ -31,13 +31,13 @@ class InCluster:
 
     def find(self, kind: Kind[T], namespace: str, name: str) -> T:
         namespace = namespace if kind.namespaced else ""
-        self._reader.require(Query(kind, namespace, name))
+        self._reader.require(Read(kind, namespace, name))
         if found := self.evidence.held(kind, key_of(namespace, name)):
             return found
         raise Failure(_not_found(kind, namespace, name))
 
     def pods(self, namespace: str, labels: Term) -> Iterator[Pod]:
-        self._reader.require(Query(kinds.PODS, namespace, labels=format_query(labels)))
+        self._reader.require(Read(kinds.PODS, namespace, labels=format_query(labels)))
         for pod in self.evidence.all_held(kinds.PODS):
             if namespace in ("", pod.namespace) and matches((labels,), pod.metadata.labels):
                 yield pod

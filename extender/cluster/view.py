@@ -91,9 +91,7 @@ class Cluster(Store):
         for storage_class in self.classes.values():
             if storage_class.delays_binding:
                 self.topology.available[storage_class.name]
-        for pools in self.topology.pools.values():
-            for index in pools.indexes:
-                index.of(self.topology.nodes.names)
+        self.ledger.warm()
 
     def _is_used(self, claim: str) -> bool:
         return claim in self.pending.by_claim or bool(self.placements.by_claim[claim])

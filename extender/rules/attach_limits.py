@@ -6,18 +6,16 @@ from functools import partial
 from extender.cluster.changes import Change
 from extender.cluster.pods.slots import Slot, Usage
 from extender.cluster.view import Cluster
-from extender.objects import kinds
 from extender.objects.sources import PORTWORX
 from extender.objects.storage import (
     VolumeAttachment,
 )
 from extender.objects.volumes import PersistentVolume
 from extender.rules import reasons
-from extender.rules.claims import reads_of_claims
 from extender.rules.driver import csi_node_changed
 from extender.rules.events import ANY_POD, Hint, Hints, on
 from extender.rules.figures import SlotFigures
-from extender.rules.model import PodContext, Read, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Refusal, Refusals, Rule
 from extender.rules.restrictions import pod_with_volumes_left
 
 
@@ -61,27 +59,6 @@ def _figures(cluster: Cluster, driver: str, needed: set[Slot], node: str) -> Slo
     return SlotFigures(driver, limit - usage.headroom[driver], limit, len(new))
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    cluster = context.cluster
-    drivers = {slot.driver for slot in cluster.slots.of_pod(context.pod, True)}
-    if not drivers:
-        return
-    yield Read(kinds.CSI_NODES)
-    for node in nodes:
-        if (csi_node := cluster.csi_nodes.get(node)) and drivers & csi_node.attach_limits.keys():
-            yield Read(kinds.ATTACHMENTS)
-            yield from reads_of_slot_users(cluster, node)
-
-
-def reads_of_slot_users(cluster: Cluster, node: str) -> Reads:
-    yield Read(kinds.PODS, node=node)
-    for placement in cluster.placements.by_node[node]:
-        yield from reads_of_claims(cluster, placement.pod)
-    for attachment in cluster.attachments_by_node[node]:
-        if volume_name := attachment.spec.source.persistent_volume_name:
-            yield Read(kinds.VOLUMES, name=volume_name)
-
-
 @on(VolumeAttachment)
 def _detached(cluster: Cluster, change: Change[VolumeAttachment]) -> Hints:
     if change.new is None:
@@ -97,6 +74,5 @@ def _attached_volume_deleted(cluster: Cluster, change: Change[PersistentVolume])
 
 ATTACH_LIMITS = Rule(
     check_attach_limits,
-    _reads,
     (csi_node_changed, pod_with_volumes_left, _detached, _attached_volume_deleted),
 )

@@ -1,6 +1,5 @@
 """A pod's new volumes, with all others on the node, must stay within the class's budget."""
 
-from collections.abc import Set
 from functools import partial
 
 from extender.cluster.capacity.budgets import NodeBudgets
@@ -10,10 +9,10 @@ from extender.objects.node import Node
 from extender.objects.storage import StorageClass
 from extender.rules import reasons
 from extender.rules.capacity import space_freed
-from extender.rules.demand import Demand, demands, reads_of_usage
+from extender.rules.demand import Demand, demands
 from extender.rules.events import ANY_POD, Hint, Hints, on
 from extender.rules.figures import CapacityFigures
-from extender.rules.model import PodContext, Provisioning, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Provisioning, Refusal, Refusals, Rule
 
 
 def check_budget(context: PodContext, group: Provisioning) -> Refusals:
@@ -24,7 +23,7 @@ def check_budget(context: PodContext, group: Provisioning) -> Refusals:
         budgets = by_class[demand.storage_class.name]
         if budgets.is_enforced:
             # Claims that are being provisioned on a node have been admitted there already.
-            admitted = {c.location.node for c in demand.charged}
+            admitted = {c.where.node for c in demand.charged}
             over = budgets.by_room.below(demand.total, group.nodes) - {
                 node
                 for node in admitted
@@ -50,12 +49,6 @@ def _figures(demand: Demand, budgets: NodeBudgets, node: str) -> CapacityFigures
     )
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    by_class = context.cluster.ledger.budgets
-    if any(c.can_provision and by_class[c.name].is_enforced for _, c in context.delayed):
-        yield from reads_of_usage(context.cluster)
-
-
 @on(Node)
 def _node_budget_changed(cluster: Cluster, change: Change[Node]) -> Hints:
     old, new = change
@@ -73,4 +66,4 @@ def _class_changed(cluster: Cluster, change: Change[StorageClass]) -> Hints:
     yield Hint(ANY_POD)
 
 
-BUDGET = Rule(check_budget, _reads, (space_freed, _node_budget_changed, _class_changed))
+BUDGET = Rule(check_budget, (space_freed, _node_budget_changed, _class_changed))

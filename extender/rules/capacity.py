@@ -11,19 +11,16 @@ from extender.cluster.capacity.ledger import SpaceFreed
 from extender.cluster.capacity.pool import Pool
 from extender.cluster.changes import Change
 from extender.cluster.view import Cluster
-from extender.drivers import is_additive
 from extender.objects import kinds
 from extender.objects.storage import CSIStorageCapacity
 from extender.rules import reasons
-from extender.rules.demand import Demand, demands, reads_of_usage
+from extender.rules.demand import Demand, demands
 from extender.rules.driver import csi_driver_changed, lacking
 from extender.rules.events import Hint, Hints, on, with_class
 from extender.rules.figures import CapacityFigures
 from extender.rules.model import (
     PodContext,
     Provisioning,
-    Read,
-    Reads,
     Refusal,
     Refusals,
     Rule,
@@ -57,7 +54,7 @@ def check_capacity(context: PodContext, group: Provisioning) -> Refusals:
         if too_small := pools.by_limit.below(demand.largest_size, nodes):
             yield Refusal(reasons.not_enough_storage(demand.largest), too_small, figures)
             nodes = nodes - too_small
-        if pools.terms.key.is_additive and (
+        if pools.of_class.key.is_additive and (
             tight := pools.by_certain_fit.below(demand.total, nodes)
         ):
             yield from _check_sum(context, demand, pools, tight)
@@ -138,16 +135,6 @@ def _figures(
     )
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    for claim, storage_class in context.delayed:
-        if storage_class.can_provision:
-            yield Read(kinds.DRIVERS)
-        if context.cluster.tracks_capacity(storage_class):
-            yield Read(kinds.CAPACITIES)
-            if is_additive(storage_class) and claim.selected_node is None:
-                yield from reads_of_usage(context.cluster)
-
-
 @on(CSIStorageCapacity)
 def _report_rose(cluster: Cluster, change: Change[CSIStorageCapacity]) -> Hints:
     old, new = change
@@ -169,4 +156,4 @@ def space_freed(cluster: Cluster, change: Change[SpaceFreed]) -> Hints:
     yield Hint(with_class(change.latest.class_name), change.latest.nodes)
 
 
-CAPACITY = Rule(check_capacity, _reads, (_report_rose, space_freed, csi_driver_changed))
+CAPACITY = Rule(check_capacity, (_report_rose, space_freed, csi_driver_changed))

@@ -8,7 +8,6 @@ from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.node import Node
-from extender.objects.pod import Pod
 from extender.objects.storage import (
     StorageClass,
 )
@@ -28,8 +27,6 @@ from extender.rules.model import (
     BoundClaim,
     DelayedClaim,
     PodContext,
-    Read,
-    Reads,
     require_read,
 )
 from extender.rules.reasons import Reason
@@ -72,17 +69,6 @@ def resolve_claims(context: PodContext) -> Iterator[Reason]:
         else:
             require_read(cluster, kinds.VOLUMES, f'where the volume of claim "{claim.name}" is')
             yield reasons.volume_not_found(claim)
-
-
-def reads_of_claims(cluster: Cluster, pod: Pod) -> Reads:
-    """What it takes to resolve a pod's claims."""
-    for name in pod.claim_names():
-        yield Read(kinds.CLAIMS, pod.namespace, name)
-        if claim := cluster.claims.get(key_of(pod.namespace, name)):
-            if claim.spec.volume_name:
-                yield Read(kinds.VOLUMES, name=claim.spec.volume_name)
-            if not claim.is_bound:
-                yield Read(kinds.CLASSES)
 
 
 @on(PersistentVolumeClaim)

@@ -1,12 +1,9 @@
 """A node-local driver makes a clone beside its source, whichever node was selected."""
 
-from collections.abc import Set
-
 from extender.cluster.indexes.locality import is_one_node
-from extender.objects import kinds
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.rules import reasons
-from extender.rules.model import PodContext, Provisioning, Read, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Provisioning, Refusal, Refusals, Rule
 
 
 def check_clone_source(context: PodContext, group: Provisioning) -> Refusals:
@@ -22,13 +19,4 @@ def source_volume(context: PodContext, claim: PersistentVolumeClaim) -> Persiste
     return context.cluster.volumes.get(source.spec.volume_name) if source else None
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    for claim, _ in context.delayed:
-        if claim.clone_source:
-            yield Read(kinds.NODES)
-            yield Read(kinds.CLAIMS, *claim.clone_source.split("/", 1))
-            if (source := context.cluster.claims.get(claim.clone_source)) and source.is_bound:
-                yield Read(kinds.VOLUMES, name=source.spec.volume_name)
-
-
-CLONE_SOURCE = Rule(check_clone_source, _reads)
+CLONE_SOURCE = Rule(check_clone_source)

@@ -4,12 +4,10 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from extender.cluster.capacity.usage import Charge, PoolKey
-from extender.cluster.view import Cluster
 from extender.drivers import claim_size
-from extender.objects import kinds
 from extender.objects.storage import StorageClass
 from extender.objects.volumes import PersistentVolumeClaim
-from extender.rules.model import PodContext, Provisioning, Read, Reads
+from extender.rules.model import PodContext, Provisioning
 
 
 class Demand(NamedTuple):
@@ -25,7 +23,7 @@ class Demand(NamedTuple):
 
     def charged_on(self, nodes: Container[str]) -> int:
         """A claim never counts against itself."""
-        return sum(charge.size for charge in self.charged if charge.location.node in nodes)
+        return sum(charge.size for charge in self.charged if charge.where.node in nodes)
 
 
 def demands(context: PodContext, group: Provisioning) -> Iterator[Demand]:
@@ -43,13 +41,3 @@ def demands(context: PodContext, group: Provisioning) -> Iterator[Demand]:
             charge for claim in pooled if claim.selected_node for charge in charges.of(claim)
         ]
         yield Demand(storage_class, largest, own[largest], [*pooled], sum(pooled.values()), charged)
-
-
-def reads_of_usage(cluster: Cluster) -> Reads:
-    """What the ledger needs. A claim that is long in flight counts only while a pod uses it."""
-    yield from (Read(kinds.NODES), Read(kinds.CLAIMS), Read(kinds.VOLUMES))
-    time = cluster.ledger.time
-    for claim in cluster.provisioning_claims:
-        created = claim.metadata.creation_timestamp
-        if created and created.timestamp() <= time.now() - time.expiry:
-            yield Read(kinds.PODS, claim.namespace)

@@ -4,7 +4,6 @@ from collections.abc import Set
 
 from extender.cluster.changes import Change
 from extender.cluster.view import Cluster
-from extender.objects import kinds
 from extender.objects.sources import PORTWORX, csi_driver_of
 from extender.objects.storage import (
     CSIDriver,
@@ -12,7 +11,7 @@ from extender.objects.storage import (
 )
 from extender.rules import reasons
 from extender.rules.events import ANY_POD, Hint, Hints, on
-from extender.rules.model import PodContext, Provisioning, Read, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Provisioning, Refusal, Refusals, Rule
 
 
 def check_bound_drivers(context: PodContext, nodes: Set[str]) -> Refusals:
@@ -53,16 +52,6 @@ def lacking(cluster: Cluster, provisioner: str, nodes: Set[str]) -> Set[str]:
     return (nodes - running) & cluster.nodes_with_csi_node
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    if (
-        any(storage_class.can_provision for _, storage_class in context.delayed)
-        or any(volume.spec.csi or volume.spec.migrated_plugin for _, volume in context.bound)
-        or any(inline.migrated_plugin for inline in context.pod.spec.volumes)
-    ):
-        yield Read(kinds.DRIVERS)
-        yield Read(kinds.CSI_NODES)
-
-
 @on(CSINode)
 def csi_node_changed(cluster: Cluster, change: Change[CSINode]) -> Hints:
     old, new = change
@@ -77,5 +66,5 @@ def csi_driver_changed(cluster: Cluster, change: Change[CSIDriver]) -> Hints:
         yield Hint(ANY_POD)
 
 
-BOUND_DRIVERS = Rule(check_bound_drivers, _reads, (csi_node_changed, csi_driver_changed))
-PROVISIONING_DRIVERS = Rule(check_provisioning_drivers, _reads, BOUND_DRIVERS.events)
+BOUND_DRIVERS = Rule(check_bound_drivers, (csi_node_changed, csi_driver_changed))
+PROVISIONING_DRIVERS = Rule(check_provisioning_drivers, BOUND_DRIVERS.events)

@@ -10,7 +10,7 @@ from extender.rules import reasons
 from extender.rules.attach_limits import ATTACH_LIMITS
 from extender.rules.budget import BUDGET
 from extender.rules.capacity import CAPACITY
-from extender.rules.claims import COMMON_EVENTS, reads_of_claims, resolve_claims
+from extender.rules.claims import COMMON_EVENTS, resolve_claims
 from extender.rules.clone import CLONE_SOURCE
 from extender.rules.driver import BOUND_DRIVERS, PROVISIONING_DRIVERS
 from extender.rules.events import ClusterEvent
@@ -18,7 +18,6 @@ from extender.rules.holds import holds_rule
 from extender.rules.model import (
     PodContext,
     Provisioning,
-    Read,
     Refusal,
     Rule,
     Scope,
@@ -34,7 +33,6 @@ from extender.rules.selected_node import SELECTED_NODE
 from extender.rules.siblings import SIBLINGS
 from extender.rules.static_volumes import (
     StaticMatcher,
-    reads_of_free_volumes,
     volume_became_available,
 )
 from extender.rules.turned_down import TURNED_DOWN
@@ -73,15 +71,6 @@ _ALL_RULES: tuple[Rule[Any], ...] = (*RULES, *PROVISIONING_RULES, *HOLD_RULES)
 ALL_EVENTS: frozenset[ClusterEvent[Any]] = frozenset(
     (*COMMON_EVENTS, volume_became_available, *(e for rule in _ALL_RULES for e in rule.events))
 )
-
-
-def reads_of(context: PodContext, nodes: Set[str]) -> set[Read]:
-    """What `judge` consults, as far as the view can tell yet. See `Rule`."""
-    return {
-        *reads_of_claims(context.cluster, context.pod),
-        *reads_of_free_volumes(context, nodes),
-        *(read for rule in _ALL_RULES for read in rule.reads(context, nodes)),
-    }
 
 
 def evaluate(

@@ -81,39 +81,18 @@ class PodContext:
     victims: Victims = no_victims
 
 
-class Read(NamedTuple):
-    """Objects that a rule consults: all of a kind, unless one of the other fields narrows it."""
-
-    kind: Kind[Any]
-    namespace: str = ""
-    name: str = ""
-    node: str = ""  # the pods on this node
-
-
-Reads = Iterator[Read]
-
-
-def reads_nothing(context: PodContext, nodes: Set[str]) -> Reads:
-    """For a rule that needs only the pod's own claims, volumes and classes, and the nodes."""
-    return iter(())
-
-
 Scope = TypeVar("Scope")
 
 
 @dataclass(frozen=True, eq=False)
 class Rule(Generic[Scope]):
-    """A check, with what it reads and what could reverse it.
-
-    `reads` names what it can from the view as it is. Whoever fetches objects on demand asks again
-    until nothing new is named, so one object may lead to another.
+    """A check, with what could reverse it.
 
     A change to the pod's own claims, volumes or classes, or to a node's labels, could reverse any
     rule, and need not be among the `events`.
     """
 
     check: Callable[[PodContext, Scope], Refusals]
-    reads: Callable[[PodContext, Set[str]], Reads] = reads_nothing
     events: tuple[ClusterEvent[Any], ...] = ()
 
 

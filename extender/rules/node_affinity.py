@@ -4,12 +4,11 @@ from collections.abc import Set
 
 from msgspec.structs import replace
 
-from extender.objects import kinds
 from extender.objects.selectors import BETA_REGION, BETA_ZONE, REGION, ZONE, Requirement, Selector
 from extender.objects.volumes import PersistentVolume
 from extender.rules import reasons
 from extender.rules.driver import csi_node_changed
-from extender.rules.model import PodContext, Read, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Refusal, Refusals, Rule
 
 
 def check_node_affinity(context: PodContext, nodes: Set[str]) -> Refusals:
@@ -54,9 +53,4 @@ def _translate(volume: PersistentVolume, csi_zone_key: str) -> Selector:
     )
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    if any(volume.spec.in_tree_disk for _, volume in context.bound):
-        yield Read(kinds.CSI_NODES)
-
-
-NODE_AFFINITY = Rule(check_node_affinity, _reads, (csi_node_changed,))
+NODE_AFFINITY = Rule(check_node_affinity, (csi_node_changed,))

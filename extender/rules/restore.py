@@ -1,7 +1,5 @@
 """A node-local driver restores a snapshot only on the node that holds it."""
 
-from collections.abc import Set
-
 from extender.cluster.changes import Change
 from extender.cluster.custom_resources import SnapshotChanged, SnapshotContent
 from extender.cluster.indexes.locality import is_one_node
@@ -12,7 +10,7 @@ from extender.objects.selectors import Selector, node_named
 from extender.objects.volumes import PersistentVolumeClaim
 from extender.rules import reasons
 from extender.rules.events import ANY_POD, Hint, Hints, on, with_snapshot
-from extender.rules.model import PodContext, Provisioning, Read, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Provisioning, Refusal, Refusals, Rule
 from extender.rules.reasons import Reason
 
 
@@ -79,23 +77,10 @@ def _why_wait(
     return None
 
 
-def _reads(context: PodContext, nodes: Set[str]) -> Reads:
-    cluster = context.cluster
-    for key in filter(None, (claim.snapshot_source for claim, _ in context.delayed)):
-        yield Read(kinds.SNAPSHOTS, *key.split("/", 1))
-        if (snapshot := cluster.custom.snapshots.get(key)) and snapshot.content:
-            yield Read(kinds.SNAPSHOT_CONTENTS, name=snapshot.content)
-        if content := content_of(cluster, key):
-            yield from (Read(kinds.NODES), Read(kinds.VOLUMES))
-            kind = driver_of(content.driver).snapshot_kind
-            if kind and content.volume_handle not in cluster.volumes_by_handle[content.driver]:
-                yield Read(kind)
-
-
 @on(SnapshotChanged)
 def _snapshot_changed(cluster: Cluster, change: Change[SnapshotChanged]) -> Hints:
     key = change.latest.key
     yield Hint(with_snapshot(key) if key else ANY_POD)
 
 
-SNAPSHOT_SOURCE = Rule(check_snapshots, _reads, (_snapshot_changed,))
+SNAPSHOT_SOURCE = Rule(check_snapshots, (_snapshot_changed,))

@@ -5,10 +5,9 @@ from collections.abc import Set
 from extender.cluster.changes import Change
 from extender.cluster.pods.placements import Placement, departure
 from extender.cluster.view import Cluster
-from extender.objects import kinds
 from extender.rules import reasons
 from extender.rules.events import ANY_POD, Hint, Hints, on, with_claim
-from extender.rules.model import PodContext, Read, Reads, Refusal, Refusals, Rule
+from extender.rules.model import PodContext, Refusal, Refusals, Rule
 
 
 def check_read_write_once_pod(context: PodContext, nodes: Set[str]) -> Refusals:
@@ -43,17 +42,6 @@ def _pod_key(placement: Placement) -> str:
     return placement.pod.key
 
 
-def _reads_claim_users(context: PodContext, nodes: Set[str]) -> Reads:
-    claims = (claim for claim, _ in (*context.bound, *context.delayed))
-    if any("ReadWriteOncePod" in claim.spec.access_modes for claim in claims):
-        yield Read(kinds.PODS, context.pod.namespace)
-
-
-def _reads_disk_users(context: PodContext, nodes: Set[str]) -> Reads:
-    if context.pod.exclusive_disks():
-        yield from (Read(kinds.PODS, node=node) for node in nodes)
-
-
 @on(Placement)
 def _claim_user_left(cluster: Cluster, change: Change[Placement]) -> Hints:
     if left := departure(change):
@@ -66,5 +54,5 @@ def pod_with_volumes_left(cluster: Cluster, change: Change[Placement]) -> Hints:
         yield Hint(ANY_POD, {left.node})
 
 
-READ_WRITE_ONCE_POD = Rule(check_read_write_once_pod, _reads_claim_users, (_claim_user_left,))
-DISK_CONFLICTS = Rule(check_disk_conflicts, _reads_disk_users, (pod_with_volumes_left,))
+READ_WRITE_ONCE_POD = Rule(check_read_write_once_pod, (_claim_user_left,))
+DISK_CONFLICTS = Rule(check_disk_conflicts, (pod_with_volumes_left,))

@@ -16,11 +16,10 @@ from extender.cluster.indexes.available import (
     size_and_name,
 )
 from extender.cluster.view import Cluster
-from extender.objects import kinds
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.rules.competing_claims import ClaimSet, CompetingClaims, UnboundClaim
 from extender.rules.events import Hint, Hints, on, with_class
-from extender.rules.model import PodContext, Provisioning, Read, Reads
+from extender.rules.model import PodContext, Provisioning
 
 # Up to here, set operations for each pair of claims cost less than a visit to each node.
 _FEW_CLAIMS = 8
@@ -162,11 +161,6 @@ def _is_reserved(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool
         and volume.spec.volume_attributes_class_name == claim.spec.volume_attributes_class_name
         and not volume.is_deleting
     )
-
-
-def reads_of_free_volumes(context: PodContext, nodes: Set[str]) -> Reads:
-    if any(claim.selected_node is None for claim, _ in context.delayed):
-        yield Read(kinds.VOLUMES)
 
 
 @on(PersistentVolume)

@@ -36,7 +36,7 @@ def _update_class_gauges(cluster: Cluster) -> None:
     for gauge in (*totals, metrics.CLASS_FULLEST):
         gauge.clear()  # of classes that are gone
     for name, storage_class in cluster.classes.items():
-        if pools := pools_of(cluster, storage_class):
+        if pools := pools_of(cluster.ledger, storage_class):
             for gauge, value in zip(totals, Totals.of(pools), strict=True):
                 gauge.labels(name).set(value)
             metrics.CLASS_FULLEST.labels(name).set(max(pool.fullness for pool in pools))

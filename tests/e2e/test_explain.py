@@ -10,7 +10,6 @@ from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.objects.kinds import ALL_KINDS
 from tests.harness import custom
 from tests.harness import manifests as m
-from tests.harness.plane import ControlPlane
 from tests.harness.process import free_port, wait_for
 from tests.unit import explain_cases as c
 from tests.unit import test_explain_holds as h
@@ -22,12 +21,6 @@ RBAC = "rbac.authorization.k8s.io"
 CASES = c.CASES | FIELD_CASES
 DRAINS = {name: row for name, row in ALL_DRAINS.items() if "ephemeral" not in name}  # needs a UID
 STAGED = {name: case for name, case in CASES.items() if case.can_be_staged}
-
-
-@pytest.fixture(scope="module")
-def still_plane(real_binaries, tmp_path_factory):
-    with ControlPlane(tmp_path_factory.mktemp("still"), controllers=None) as started:
-        yield started
 
 
 @pytest.fixture
@@ -187,7 +180,7 @@ def test_many_small_reads_become_one_list(still):
 def test_among_many_volumes_claims_are_listed_only_if_they_decide(
     still, monkeypatch, size, cause, figures
 ):
-    monkeypatch.setattr("extender.explain.evidence.api_reader._FEW", 2)
+    monkeypatch.setattr("extender.explain.evidence.needs._MANY_VOLUMES", 2)
     volumes = [m.volume(f"v{i}") for i in range(3)]
     write(still, c.N1, c.FAST, m.capacity("n1", "100Gi"), volumes, m.claim("data", size))
     source = write(

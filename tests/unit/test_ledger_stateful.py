@@ -221,7 +221,7 @@ STEPS = {
 
 
 def free_space(view):
-    pools = pools_of(view.cluster, view.cluster.classes["fast"])
+    pools = pools_of(view.cluster.ledger, view.cluster.classes["fast"])
     return {min(pool.nodes): (pool.size, pool.free, pool.is_estimate) for pool in pools}
 
 
@@ -245,7 +245,8 @@ def test_nothing_is_promised_twice_and_the_figures_settle_on_the_truth(seeds):
         truth = {node: (size, world.free(node), False) for node, size in DISKS.items()}
         assert free_space(world.view) == free_space(world.fresh_view()) == truth, seed
         cluster = world.view.cluster
-        assert not any(pool.usage.recent for pool in cluster.topology.pools["fast"].pools.values())
+        pools = cluster.ledger.pools(cluster.classes["fast"], cluster.topology).pools
+        assert not any(pool.usage.recent for pool in pools.values())
         assert not any(placement.is_assumed for placement in cluster.placements.by_pod.values())
         seen += run.seen
 

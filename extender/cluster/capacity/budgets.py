@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from extender import log
-from extender.cluster.capacity.usage import PoolKey, Usage
+from extender.cluster.capacity.usage import DiskUsage, PoolKey
 from extender.cluster.indexes.nodes_by_value import NodesByValue
 from extender.objects.meta import BUDGET
 from extender.objects.node import Node
 from extender.objects.quantity import Amount, parse_quantity
 from extender.objects.storage import StorageClass
 
-_NO_USAGE = Usage()
+_NO_USAGE = DiskUsage()
 
 
 class Budget(NamedTuple):
@@ -53,7 +53,10 @@ class NodeBudgets:
     """One class's budget on each node, and what is left of it."""
 
     def __init__(
-        self, classes: Sequence[StorageClass], nodes: Mapping[str, Node], usage: Mapping[str, Usage]
+        self,
+        classes: Sequence[StorageClass],
+        nodes: Mapping[str, Node],
+        usage: Mapping[str, DiskUsage],
     ) -> None:
         """`classes` share the pool, and this class comes first."""
         self._names = [storage_class.name for storage_class in classes]
@@ -87,7 +90,7 @@ class NodeBudgets:
             return budget
         return (node.ephemeral_storage or 0) if (node := self._nodes.get(name)) else 0
 
-    def usage(self, node: str) -> Usage:
+    def usage(self, node: str) -> DiskUsage:
         return self._usage.get(node, _NO_USAGE)
 
     def room(self, node: str) -> float:

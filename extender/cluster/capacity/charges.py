@@ -10,7 +10,7 @@ from typing import Protocol
 
 from extender.cluster.capacity.selections import Selection, Selections, claim_id
 from extender.cluster.capacity.timing import EVENT_DELAY, Timeline
-from extender.cluster.capacity.usage import LONG_AGO, Charge, Location, PoolKey
+from extender.cluster.capacity.usage import LONG_AGO, Charge, PoolKey, PoolOnNode
 from extender.cluster.changes import Change
 from extender.cluster.containers import SetIndex, Table
 from extender.cluster.indexes.labels import LabelIndex
@@ -57,8 +57,8 @@ class Charges:
         self._by_volume: dict[str, tuple[Charge, ...]] = {}  # as it was made, and each expansion
         self._populated: dict[str, str] = {}  # UID of a claim: the volume that is being filled
         self._unreachable: SetIndex[Selector, str] = SetIndex()  # volumes that no node reaches
-        self._locations: Table[StorageClass, Table[str, Location]] = Table(
-            lambda storage_class: Table(partial(Location, PoolKey.of(storage_class)))
+        self._pools_on_nodes: Table[StorageClass, Table[str, PoolOnNode]] = Table(
+            lambda storage_class: Table(partial(PoolOnNode, PoolKey.of(storage_class)))
         )
         self._reaching: Table[NodeSelector | None, Set[str]] = Table(
             lambda affinity: nodes.select(node_selector(affinity))
@@ -133,7 +133,7 @@ class Charges:
     def _class_changed(self, change: Change[StorageClass]) -> None:
         old, new = change
         is_same_pool = old and new and PoolKey.of(old) == PoolKey.of(new)
-        self._locations.clear()
+        self._pools_on_nodes.clear()
         if is_same_pool:
             return
         name = change.latest.name
@@ -149,7 +149,7 @@ class Charges:
             return
         self._reaching.clear()
         if new is None:
-            self._locations.clear()
+            self._pools_on_nodes.clear()
         else:
             labels = self._nodes.labels[new.name]
             for topology in [t for t in self._unreachable if matches(t, labels)]:
@@ -170,7 +170,7 @@ class Charges:
         if charge and claim.spec.volume_name and self._volume_of(claim) is None:
             return  # the watch on volumes is behind
         due = self._outstanding(claim)
-        if charge and due and (charge.location, charge.size) == (due.location, due.size):
+        if charge and due and (charge.where, charge.size) == (due.where, due.size):
             return
         if due:
             self._in_flight[id_] = due
@@ -188,7 +188,7 @@ class Charges:
         if volume := self._volume_of(claim):
             parts = self._by_volume.get(volume.name)
             if parts and claim.spec.volume_name and (more := size - _total(parts)) > 0:
-                return Charge(parts[0].location, more, claim.key, self._now(), is_expansion=True)
+                return Charge(parts[0].where, more, claim.key, self._now(), is_expansion=True)
             return None
         selections = self.selections.by_claim
         selection = selections.get(claim_id(claim))
@@ -196,7 +196,9 @@ class Charges:
             return None
         if self._is_abandoned(selection, self._time.now() - self._time.expiry):
             return None
-        return Charge(self._locations[storage_class][selection.node], size, claim.key, self._now())
+        return Charge(
+            self._pools_on_nodes[storage_class][selection.node], size, claim.key, self._now()
+        )
 
     def _charge_volume(self, volume: PersistentVolume) -> None:
         storage_class = self._provisioning_class(volume.class_name)
@@ -207,19 +209,19 @@ class Charges:
             self._populated[_populated_uid(ref.name)] = name
         parts = self._by_volume.get(name, ())
         size = self._size_of(volume, storage_class) - _total(parts)
-        if size <= 0 or not (node := parts[0].location.node if parts else self._node_of(volume)):
+        if size <= 0 or not (node := parts[0].where.node if parts else self._node_of(volume)):
             return
-        location = self._locations[storage_class][node]
+        where = self._pools_on_nodes[storage_class][node]
         created_at = self._time.now() if parts else self._created_at(volume)
         claim = self._claim_of(volume) if self._in_flight else None
         charge = self._in_flight.get(claim_id(claim)) if claim else None
-        if claim and charge and charge.location == location and created_at > LONG_AGO:
+        if claim and charge and charge.where == where and created_at > LONG_AGO:
             del self._in_flight[claim_id(claim)]
             self._totals.mark_created(charge, size, created_at)
         else:
             requested_at = created_at - EVENT_DELAY if self._has_started else LONG_AGO
             key = ref.key if ref and created_at > LONG_AGO else ""
-            charge = Charge(location, size, key, requested_at, created_at)
+            charge = Charge(where, size, key, requested_at, created_at)
             self._totals.add(charge)
         self._by_volume[name] = (*parts, charge)
 

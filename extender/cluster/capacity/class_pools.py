@@ -43,9 +43,9 @@ def _room_left(pool: Pool) -> float:
 
 class ClassPools(TopologyGroups[CSIStorageCapacity]):
     def __init__(
-        self, terms: PoolClass, nodes: LabelIndex, reports: Iterable[CSIStorageCapacity]
+        self, of_class: PoolClass, nodes: LabelIndex, reports: Iterable[CSIStorageCapacity]
     ) -> None:
-        self.terms = terms
+        self.of_class = of_class
         self.pools: dict[Selector, Pool] = {}
         self.wide: set[Pool] = set()
         self._pool_of: dict[TopologyGroup[CSIStorageCapacity], Pool] = {}
@@ -94,7 +94,7 @@ class ClassPools(TopologyGroups[CSIStorageCapacity]):
         before = set(self.at(node))
         super().relabel(node, labels)
         for pool in before.symmetric_difference(self.at(node)):
-            if node in self.terms.usage:
+            if node in self.of_class.usage:
                 pool.start_over()
             if (pool in self.wide) != (len(pool.nodes) > _WIDE):
                 self.wide ^= {pool}
@@ -110,7 +110,7 @@ class ClassPools(TopologyGroups[CSIStorageCapacity]):
             index.narrow.invalidate(nodes)
 
     def _open(self, group: TopologyGroup[CSIStorageCapacity]) -> Pool:
-        pool = self.pools[group.topology] = self._pool_of[group] = Pool(self.terms, group)
+        pool = self.pools[group.topology] = self._pool_of[group] = Pool(self.of_class, group)
         if len(pool.nodes) > _WIDE:
             self.wide.add(pool)
         return pool

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from extender import metrics
 from extender.cluster.capacity.pool_size import Estimate, PoolSize, Reading
 from extender.cluster.capacity.timing import EVENT_DELAY, ReportQueue, Timeline
-from extender.cluster.capacity.usage import Charge, PoolKey, Usage
+from extender.cluster.capacity.usage import Charge, DiskUsage, PoolKey
 from extender.cluster.indexes.topology_groups import TopologyGroup
 from extender.objects.storage import CSIStorageCapacity
 
@@ -18,7 +18,7 @@ class PoolClass:
 
     class_name: str
     key: PoolKey
-    usage: Mapping[str, Usage]  # by node, of all classes with this key
+    usage: Mapping[str, DiskUsage]  # by node, of all classes with this key
     lag: float
     time: Timeline
     queue: ReportQueue
@@ -34,14 +34,14 @@ class Pool:
     Several reports of one topology are never added up: the one with most room stands for all.
     """
 
-    def __init__(self, terms: PoolClass, group: TopologyGroup[CSIStorageCapacity]) -> None:
-        self.terms = terms
+    def __init__(self, of_class: PoolClass, group: TopologyGroup[CSIStorageCapacity]) -> None:
+        self.of_class = of_class
         self.topology = group.topology
         self.nodes = group.nodes
         self._reports = group.members
         self.limit = -1  # the largest single volume, by the report
         self.reported: int | None = None  # None if the report gives only a volume size
-        self.usage = Usage()
+        self.usage = DiskUsage()
         self.used = self.in_flight = 0
         self.free = math.inf  # size less `used` and `in_flight`; with no size, as reported
         self._size: PoolSize | None = None
@@ -74,7 +74,7 @@ class Pool:
         """The claims and volumes that the report may not have counted yet."""
         if self._size is None:
             return []
-        since = self.terms.measured_since()
+        since = self.of_class.measured_since()
         return [
             charge
             for charge in self._charges()
@@ -84,8 +84,8 @@ class Pool:
 
     def start_over(self) -> None:
         """Forget what was learnt, as when the pool has gained or lost a node with volumes."""
-        usage = self.terms.usage
-        self.usage = Usage.total(usage[node] for node in self.nodes if node in usage)
+        usage = self.of_class.usage
+        self.usage = DiskUsage.total(usage[node] for node in self.nodes if node in usage)
         self._size = None
         self.read_reports()
 
@@ -95,28 +95,27 @@ class Pool:
         best = max(offers, key=lambda r: r.capacity.bytes if r.capacity else math.inf, default=None)
         before = self.reported
         self.reported = best.capacity.bytes if best and best.capacity else None
-        if best is None or self.reported is None or not self.terms.key.is_additive:
+        if best is None or self.reported is None or not self.of_class.key.is_additive:
             self._size = None
         elif self._size is None:
             self._read_first(best.written_at)
         elif self.reported != before:
-            now = self.terms.time.now()
+            now = self.of_class.time.now()
             written_at = min(best.written_at or now, now)
             # The timestamp is cut to whole seconds.
             end = min(written_at + 1, now)
-            self._size.add_report(Reading(self.reported, written_at - self.terms.lag, end))
+            self._size.add_report(Reading(self.reported, written_at - self.of_class.lag, end))
         self.estimate_size()
 
     def estimate_size(self) -> None:
-        """An unchanged figure is not written again, so a report counts as measured anew."""
+        """A driver does not write an unchanged figure again, so an old report counts as new."""
         if self._size:
-            now, since = self.terms.time.now(), self.terms.measured_since()
+            now, since = self.of_class.time.now(), self.of_class.measured_since()
             if since >= self._distrusted_at:
                 self._distrusted_at = -math.inf
             standing = Reading(self.reported, since, now)
-            # The volumes that exist prove that the pool is at least as large as they are.
-            proof = Reading(None, now, now)
-            new = [proof] if self.is_distrusted else [standing, proof]
+            by_volumes = Reading(None, now, now)
+            new = [by_volumes] if self.is_distrusted else [standing, by_volumes]
             if standing in self._update(self._size, new, now):
                 metrics.EXPIRED_CHARGES.inc()
         self.add_up()
@@ -137,23 +136,25 @@ class Pool:
     def turned_down(self, size: int) -> None:
         """The provisioner found no room for so many bytes, whatever the report says."""
         if self._size and (self.free >= size or self.uncertain_since is not None):
-            self._distrusted_at = now = self.terms.time.now()
+            self._distrusted_at = now = self.of_class.time.now()
             at_most = self.used + self.in_flight + size - 1
             self._size = PoolSize(Estimate(min(self._size.estimate.size, at_most), now))
             self.add_up()
 
     def _read_first(self, written_at: float | None) -> None:
-        now = self.terms.time.now()
+        now = self.of_class.time.now()
         written_at = min(written_at or -math.inf, now)
         self._size = PoolSize(Estimate(0, written_at))
         if written_at > now - EVENT_DELAY:
-            self._size.add_report(Reading(self.reported, written_at - self.terms.lag, now))
+            self._size.add_report(Reading(self.reported, written_at - self.of_class.lag, now))
         else:  # dated back, so that a volume that goes in the next moments leaves it valid
-            since = self.terms.measured_since() - EVENT_DELAY
+            since = self.of_class.measured_since() - EVENT_DELAY
             self._update(self._size, [Reading(self.reported, since, now - EVENT_DELAY)], now)
 
     def _update(self, size: PoolSize, new: list[Reading], now: float) -> list[Reading]:
-        return size.update(self.usage.settled, self._charges(), new, now - self.terms.time.open_for)
+        return size.update(
+            self.usage.settled, self._charges(), new, now - self.of_class.time.open_for
+        )
 
     def _charges(self) -> list[Charge]:
         return self.usage.possible(self._spare()) if self.usage.recent else []

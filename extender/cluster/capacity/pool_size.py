@@ -2,9 +2,15 @@
 
     size = reported free space + the volumes that the driver had made when it measured
 
-A report does not say when that was, only a span in which it must have been. The least and the most
-that volumes took during the span give a lower and an upper bound. The estimate starts at the lower
-bound, and moves only when it is outside the bounds. On a quiet pool they meet.
+A report does not say when the driver measured, so it gives two bounds. Take a pool with 30Gi of
+old volumes, on which a 10Gi volume has just been made, and whose report says 60Gi:
+
+    If the driver measured before it made the volume, the size is 60 + 30      =  90Gi.
+    If it measured afterwards, the size is                        60 + 30 + 10 = 100Gi.
+
+The estimate starts at the lower bound, 90Gi, and moves only when it is outside the bounds. Once the
+volume is older than any report can be, both bounds are 100Gi and the size is certain. It stays so:
+when the next 10Gi volume is made, 50Gi are known to be free before any report says so.
 """
 
 import math
@@ -35,7 +41,11 @@ _NONE_YET = Estimate(0, None)
 
 @dataclass(eq=False, slots=True)
 class Reading:
-    """The pool had `free` bytes at some time from `start` to `end`. With None, at least none."""
+    """The pool had `free` bytes at some time from `start` to `end`.
+
+    `free` is None for a reading without a report. The volumes that exist still prove the pool to
+    be as large as they are.
+    """
 
     free: int | None
     start: float
@@ -80,7 +90,7 @@ class PoolSize:
     def update(
         self, settled: int, charges: Sequence[Charge], new: Sequence[Reading], open_since: float
     ) -> list[Reading]:
-        """Take in `new`, and return those of them that raised a size that had been certain."""
+        """Add the `new` readings. Returns those that proved a certain size to be too small."""
         while self._open and (
             self._open[0].end < open_since or len(self._open) > _MAX_OPEN_READINGS
         ):
@@ -93,17 +103,17 @@ class PoolSize:
             self._reported_at = {charge: known[charge] for charge in charges if charge in known}
 
         estimate, readings, self._open = self._closed, [*self._open, *new], []
-        surprises = []
+        contradicting = []
         for reading in readings:
             low, reading.high = self._bounds(reading, settled, charges, estimate)
             reading.result = estimate.within(low, reading.high, reading.end)
             if reading.result != estimate or reading is self.latest:
                 self._open.append(reading)
             if low > estimate.size and estimate.uncertain_since is None and reading in new:
-                surprises.append(reading)
+                contradicting.append(reading)
             estimate = reading.result
         self.estimate = estimate
-        return surprises
+        return contradicting
 
     def _bounds(
         self, reading: Reading, settled: int, charges: Sequence[Charge], before: Estimate
@@ -113,7 +123,7 @@ class PoolSize:
         if reading is self.latest and before.uncertain_since is None:
             self._note_reported(reading, before.size - base, charges)
         reported_at = self._reported_at
-        surely = (
+        surely_taken = (
             (
                 -math.inf if c.exists and reported_at.get(c, math.inf) <= end else c.created_at,
                 c.released_at,
@@ -121,14 +131,17 @@ class PoolSize:
             )
             for c in charges
         )
-        low = base + min(totals_between(start, end, surely))
+        low = base + min(totals_between(start, end, surely_taken))
         if reading.free is None:
             return low, math.inf
-        possibly = ((c.requested_at, c.deleted_at, c.size) for c in charges)
-        return low, base + max(totals_between(start, end, possibly))
+        possibly_taken = ((c.requested_at, c.deleted_at, c.size) for c in charges)
+        return low, base + max(totals_between(start, end, possibly_taken))
 
     def _note_reported(self, reading: Reading, missing: int, charges: Sequence[Charge]) -> None:
-        """A figure that is as low as it can be has counted everything, and so will later ones."""
+        """If a 100Gi pool with one 10Gi volume reports 90Gi, that report has counted the volume.
+
+        So will all later ones. `missing` is what the report lacks beyond the settled volumes.
+        """
         during = [
             c for c in charges if c.requested_at < reading.end and c.deleted_at > reading.start
         ]

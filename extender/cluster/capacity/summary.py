@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+from extender.cluster.capacity.ledger import Ledger
 from extender.cluster.capacity.pool import Pool
-from extender.cluster.view import Cluster
 from extender.drivers import driver_of
 from extender.objects.storage import StorageClass
 
@@ -54,12 +54,12 @@ class Totals(NamedTuple):
         return cls(*map(sum, zip((0, 0, 0, 0), *rows, strict=True)))
 
 
-def pools_of(cluster: Cluster, storage_class: StorageClass) -> list[PoolSummary]:
+def pools_of(ledger: Ledger, storage_class: StorageClass) -> list[PoolSummary]:
     """There are none for a class that neither reports its capacity nor has a budget."""
     if not storage_class.can_provision:
         return []
-    reported = list(_reported(cluster, storage_class))
-    stated = {node: pool for pool in _stated(cluster, storage_class) for node in pool.nodes}
+    reported = list(_reported(ledger, storage_class))
+    stated = {node: pool for pool in _stated(ledger, storage_class) for node in pool.nodes}
     if not (reported and stated):
         return reported or list(stated.values())
     # Where a node has both a report and a budget, the one that leaves less is its limit.
@@ -70,20 +70,20 @@ def pools_of(cluster: Cluster, storage_class: StorageClass) -> list[PoolSummary]
     return tighter
 
 
-def _reported(cluster: Cluster, storage_class: StorageClass) -> Iterator[PoolSummary]:
-    if cluster.tracks_capacity(storage_class):
-        for pool in cluster.ledger.pools(storage_class, cluster.topology).pools.values():
+def _reported(ledger: Ledger, storage_class: StorageClass) -> Iterator[PoolSummary]:
+    if ledger.store.tracks_capacity(storage_class):
+        for pool in ledger.pools(storage_class, ledger.topology).pools.values():
             if pool.nodes and pool.limit >= 0:
                 yield _summarize(pool)
 
 
 def _summarize(pool: Pool) -> PoolSummary:
-    is_learnt = pool.terms.key.is_additive and pool.reported is not None
+    is_learnt = pool.of_class.key.is_additive and pool.reported is not None
     free = pool.limit if pool.reported is None else int(pool.free)
     is_stock_verdict = pool.reported is None or free >= pool.reported
     return PoolSummary(
-        identity=(pool.terms.key, pool.topology),
-        class_name=pool.terms.class_name,
+        identity=(pool.of_class.key, pool.topology),
+        class_name=pool.of_class.class_name,
         nodes=pool.nodes,
         size=free + pool.used + pool.in_flight,
         used=pool.used,
@@ -94,12 +94,12 @@ def _summarize(pool: Pool) -> PoolSummary:
     )
 
 
-def _stated(cluster: Cluster, storage_class: StorageClass) -> Iterator[PoolSummary]:
-    budgets = cluster.ledger.budgets[storage_class.name]
+def _stated(ledger: Ledger, storage_class: StorageClass) -> Iterator[PoolSummary]:
+    budgets = ledger.budgets[storage_class.name]
     is_directory = driver_of(storage_class.provisioner).uses_node_file_system
     if not (budgets.is_enforced or is_directory):
         return
-    for node in cluster.topology.nodes.select(storage_class.topology):
+    for node in ledger.topology.nodes.select(storage_class.topology):
         has_budget = budgets.budget(node) is not None
         size, usage = budgets.size(node), budgets.usage(node)
         if has_budget or (is_directory and size):

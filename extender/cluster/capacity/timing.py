@@ -10,7 +10,7 @@ from extender.cluster.clock import Clock
 EVENT_DELAY = 30
 # external-provisioner writes one report a second. After a longer pause it has none queued.
 _PAUSE = 5
-# The size of its burst.
+# It writes this many without waiting, so a driver with so few reports never has a queue.
 _BURST = 5
 
 

@@ -28,7 +28,7 @@ class PoolKey(NamedTuple):
         return cls(drivers.pool_name(storage_class), drivers.is_additive(storage_class))
 
 
-class Location(NamedTuple):
+class PoolOnNode(NamedTuple):
     pool: PoolKey
     node: str  # for a volume that many nodes reach, any one of them
 
@@ -40,7 +40,7 @@ class Charge(msgspec.Struct, eq=False, gc=False):
     to `deleted_at`, and surely does from `created_at` to `released_at`.
     """
 
-    location: Location
+    where: PoolOnNode
     size: int
     claim: str  # namespace/name
     requested_at: float
@@ -67,14 +67,14 @@ class Charge(msgspec.Struct, eq=False, gc=False):
 
 
 @dataclass(eq=False, slots=True)
-class Usage:
+class DiskUsage:
     """The charges of one node, or of all nodes of a pool."""
 
     settled: int = 0
     recent: set[Charge] = field(default_factory=set)
 
     @classmethod
-    def total(cls, parts: Iterable["Usage"]) -> "Usage":
+    def total(cls, parts: Iterable["DiskUsage"]) -> "DiskUsage":
         total = cls()
         for part in parts:
             total.settled += part.settled

@@ -1,6 +1,5 @@
 """Everything that depends on nodes' labels: which nodes a selector means, and what they reach."""
 
-from extender.cluster.capacity.class_pools import ClassPools
 from extender.cluster.changes import Change
 from extender.cluster.containers import Table
 from extender.cluster.indexes.available import AvailableVolumes
@@ -20,7 +19,6 @@ class TopologyIndex:
         self.nodes = LabelIndex()
         # By class name. A class is indexed when first asked for, and kept current from then on.
         self.available: Table[str, AvailableVolumes] = Table(self._index_volumes)
-        self.pools: dict[str, ClassPools] = {}  # filled by `Ledger.pools`
 
     def put_node(self, name: str, labels: Labels | None) -> None:
         labels = None if labels is None else selectable(name, labels)
@@ -28,8 +26,6 @@ class TopologyIndex:
             self.nodes.put(name, labels)
             for volumes in self.available.values():
                 volumes.relabel(name, labels)
-            for pools in self.pools.values():
-                pools.relabel(name, labels)
 
     def follow_changes(self) -> None:
         changes = self._store.changes

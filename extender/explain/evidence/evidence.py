@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from extender.cluster.view import Cluster
 from extender.explain.evidence.history import EventSource, History, events_in_dump
-from extender.explain.evidence.reader import Query, Reader
+from extender.explain.evidence.reader import Read, Reader
 from extender.objects import kinds
 from extender.objects.kinds import Kind
 from extender.objects.label_query import format_query
@@ -20,7 +20,7 @@ from extender.objects.pod import Pod
 from extender.objects.selectors import EVERYTHING, NODE_NAME, Selector
 from extender.objects.storage import VolumeAttachment
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
-from extender.rules.model import Read, Unread
+from extender.rules.model import Unread
 from extender.settings import Settings
 from extender.state.files import State
 
@@ -71,7 +71,7 @@ class Evidence:
 
     def node_names(self, selector: Selector = EVERYTHING) -> set[str]:
         terms = (tuple(r for r in term if r.key != NODE_NAME) for term in selector or EVERYTHING)
-        if not self.reader.fetch(*(Query(kinds.NODES, labels=format_query(t)) for t in terms)):
+        if not self.reader.fetch(*(Read(kinds.NODES, labels=format_query(t)) for t in terms)):
             raise Unread(kinds.NODES, "which nodes could take the pod")
         return self.select_nodes(selector)
 
@@ -88,7 +88,7 @@ class Evidence:
     def fetch_pods_on(self, nodes: Collection[str]) -> bool:
         reader = self.reader
         return reader.has_all(kinds.PODS) or reader.fetch(
-            *(Read(kinds.PODS, node=node) for node in nodes)
+            *(Read(kinds.PODS, fields=f"spec.nodeName={node}") for node in nodes)
         )
 
     def pods_on(self, node: str) -> list[Pod]:

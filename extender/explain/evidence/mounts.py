@@ -1,21 +1,23 @@
 """A pod's claims one by one, and filter's verdict on them."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from extender.drivers import driver_of
 from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.needs import fetch_claims_of, fetch_for_judging, fetch_usage
+from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
 from extender.objects.selectors import EVERYTHING
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.rules import evaluate
-from extender.rules.claims import reads_of_claims, resolve_claims
+from extender.rules.claims import resolve_claims
 from extender.rules.figures import Figures
-from extender.rules.model import PodContext, Read, Refusal, Unread, Verdict
+from extender.rules.model import PodContext, Refusal, Unread, Verdict
 from extender.rules.node_affinity import NODE_AFFINITY
 from extender.rules.reasons import Cause, Reason
 from extender.rules.replicas import replica_nodes
@@ -34,14 +36,6 @@ class Mount:
     @property
     def volume(self) -> PersistentVolume | None:
         return self.context.bound[0].volume if self.context.bound else None
-
-
-def fetch_claims_of(evidence: Evidence, pods: Iterable[Pod]) -> None:
-    """With their volumes and classes. Asking for many pods at once saves round trips."""
-    listed = list(pods)
-    evidence.reader.fetch_for_rules(
-        lambda: (read for pod in listed for read in reads_of_claims(evidence.cluster, pod))
-    )
 
 
 def mounts_of(evidence: Evidence, pod: Pod) -> list[Mount]:
@@ -73,20 +67,6 @@ def context_of(evidence: Evidence, pod: Pod, mounts: Sequence[Mount]) -> PodCont
     return PodContext(pod, evidence.cluster, evidence.cluster.topology, bound, delayed)
 
 
-def fetch_for_judging(
-    evidence: Evidence,
-    context: PodContext,
-    nodes: Set[str],
-    *more: Read,
-    may_skip_usage: bool = True,
-) -> None:
-    evidence.reader.fetch_for_rules(
-        lambda: {*more, *evaluate.reads_of(context, nodes)},
-        has_restore=any(claim.snapshot_source for claim, _ in context.delayed),
-        may_skip_usage=may_skip_usage,
-    )
-
-
 def judge(
     evidence: Evidence,
     context: PodContext,
@@ -100,19 +80,21 @@ def judge(
     they are fetched for those nodes alone, so a refusal is certain and any other node may fit. The
     other is what is in flight, which is fetched only if the reports leave the pod a node.
     """
-    for may_skip_usage in (True, False):
-        fetch_for_judging(
-            evidence, context, nodes if in_full is None else in_full, may_skip_usage=may_skip_usage
-        )
+
+    def as_fetched() -> Verdict:
         try:
             with evidence.cluster.lock:
-                verdict = evaluate.judge(context, nodes, holds=holds)
+                return evaluate.judge(context, nodes, holds=holds)
         except Unread as error:
             evidence.reader.unread.setdefault(error.kind, "not in the dump")
             raise
-        is_over_budget = any(r.reason.cause is Cause.OVER_BUDGET for r in verdict.refusals)
-        if not (evidence.reader.lacks_usage and (verdict.fits or is_over_budget)):
-            break
+
+    fetch_for_judging(evidence, context, nodes if in_full is None else in_full)
+    verdict = as_fetched()
+    is_over_budget = any(r.reason.cause is Cause.OVER_BUDGET for r in verdict.refusals)
+    if evidence.reader.lacks_usage and context.delayed and (verdict.fits or is_over_budget):
+        fetch_usage(evidence, context)
+        return as_fetched()
     return verdict
 
 
@@ -129,7 +111,8 @@ def reach_of(evidence: Evidence, mount: Mount) -> set[str] | None:
     # The affinity of an in-tree disk depends on what each node has migrated to CSI.
     nodes = evidence.node_names(EVERYTHING if volume.spec.in_tree_disk else volume.topology)
     rules = NODE_AFFINITY, VOLUME_ZONE
-    evidence.reader.fetch(*(read for rule in rules for read in rule.reads(context, nodes)))
+    if volume.spec.in_tree_disk:
+        evidence.reader.fetch(Read(kinds.CSI_NODES))
     with evidence.cluster.lock:
         refusals = [refusal for rule in rules for refusal in rule.check(context, nodes)]
     return nodes.difference(*(refusal.nodes for refusal in refusals))

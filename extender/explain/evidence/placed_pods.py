@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Set
 
 from extender.explain.evidence.evidence import Evidence, remembered
-from extender.explain.evidence.reader import Query
+from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.label_query import format_query
 from extender.objects.pod import Pod
 from extender.objects.selectors import Selector, matches
-from extender.rules.model import Read
 
 EVERY_NAMESPACE = ""
 
@@ -17,7 +16,7 @@ def fetch_matching(evidence: Evidence, namespaces: Iterable[str], selector: Sele
     """The pods that `matching` will be asked for, and the nodes that they are on."""
     reader, scopes = evidence.reader, list(namespaces)
     labels = [format_query(term) for term in selector]
-    if not reader.fetch(*(Query(kinds.PODS, scope, labels=q) for scope in scopes for q in labels)):
+    if not reader.fetch(*(Read(kinds.PODS, scope, labels=q) for scope in scopes for q in labels)):
         return False
     return fetch_nodes_of(evidence, (p for ns in scopes for p in matching(evidence, ns, selector)))
 

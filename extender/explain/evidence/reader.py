@@ -1,30 +1,22 @@
 """Make sure that the view holds the objects that a question needs, and note those it lacks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from extender.cluster.view import Cluster
 from extender.objects.kinds import VIEW_KINDS, Kind
 from extender.objects.meta import Object, key_of
 from extender.objects.pod import Pod
-from extender.rules.model import Read
 
 
-class Query(NamedTuple):
-    """One request to the API server: an object by name, or a list."""
+class Read(NamedTuple):
+    """One request to the API server: all of a kind, unless another field narrows it."""
 
     kind: Kind[Any]
     namespace: str = ""
     name: str = ""
     fields: str = ""
     labels: str = ""
-
-    @staticmethod
-    def of(read: "Read | Query") -> "Query":
-        if isinstance(read, Query):
-            return read
-        fields = f"spec.nodeName={read.node}" if read.node else ""
-        return Query(read.kind, read.namespace, read.name, fields)
 
 
 class Reader:
@@ -35,7 +27,7 @@ class Reader:
         self.unread: dict[Kind[Any], str] = {}  # kinds that were needed, and why they are missing
         self.generation = 0  # goes up when the reader changes the view
         self.is_supposing = False
-        self.lacks_usage = False  # the ledger is empty, so nothing counts as in flight
+        self.lacks_usage = False  # the ledger is not started, so nothing counts as in flight
         self._others: dict[type, dict[str, Object]] = {}  # of kinds that the view does not keep
         for obj in others:
             self._others.setdefault(type(obj), {})[obj.key] = obj
@@ -60,7 +52,7 @@ class Reader:
         """Whether the view has all that a rule could ask for, custom resources aside."""
         return all(map(self.has_all, VIEW_KINDS))
 
-    def fetch(self, *reads: Read | Query) -> bool:
+    def fetch(self, *reads: Read) -> bool:
         """Says whether all of them are in the view now."""
         missing = {
             read.kind
@@ -72,24 +64,15 @@ class Reader:
             self.unread.setdefault(kind, "not in the dump")
         return not missing
 
-    def fetch_for_rules(
-        self,
-        name_reads: Callable[[], Iterable[Read]],
-        has_restore: bool = False,
-        may_skip_usage: bool = False,
-    ) -> None:
-        """Fetch what the rules say that they will consult. A restore needs custom resources too.
-
-        With `may_skip_usage`, what only the ledger needs may be left out. See `lacks_usage`.
-        """
-        if has_restore or not self.is_complete:
-            with self.cluster.lock:
-                reads = set(name_reads())
-            self.fetch(*reads)
+    def prefetch(self, *reads: Read) -> None:
+        """Like `fetch`, for objects that need not be reported as missing."""
 
     def fetch_if_few(self, kind: Kind[Any]) -> bool:
         """All of a kind, unless that would take long. Says whether all are in the view."""
         return self.has_all(kind)
+
+    def start_ledger(self) -> None:
+        """Once the nodes, claims, volumes and capacity reports have been fetched."""
 
     @property
     def knows_holds(self) -> bool:
@@ -97,6 +80,3 @@ class Reader:
 
     def work_out_holds(self, pods: Iterable[Pod]) -> None:
         """For pods that may hold room, once their claims, volumes and nodes have been fetched."""
-
-    def prefetch(self, *reads: Read | Query) -> None:
-        """A hint that these will probably be needed, so that they can be fetched together."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from extender.explain.evidence import placed_pods
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, nodes_in, with_domains
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
 from extender.fit.pod_affinity import (
@@ -26,7 +27,7 @@ from extender.objects.selectors import (
     labels_offered,
     matches,
 )
-from extender.rules.model import Read, Unread
+from extender.rules.model import Unread
 
 Term = PodAffinityTerm
 # A term, the namespace that it is relative to, and the pods that have it.

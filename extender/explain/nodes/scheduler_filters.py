@@ -4,6 +4,7 @@ from collections.abc import Iterator, Set
 from contextlib import contextmanager
 
 from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.reader import Read
 from extender.explain.nodes.node_state import selector_obstacles, taint_obstacles
 from extender.explain.nodes.obstacles import Obstacle, within, without
 from extender.explain.nodes.pod_affinity import affinity_obstacles, repelled_by_others
@@ -14,7 +15,7 @@ from extender.fit.resources import is_extended
 from extender.objects import kinds
 from extender.objects.meta import Condition
 from extender.objects.pod import Pod
-from extender.rules.model import Read, Unread
+from extender.rules.model import Unread
 
 # On this many nodes the other pods are read even where that cannot change the verdict.
 _FEW_NODES = 32

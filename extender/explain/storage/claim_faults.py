@@ -9,6 +9,7 @@ from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import (
     Mount,
 )
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
 from extender.explain.storage.matching import (
     mismatches,
@@ -26,7 +27,7 @@ from extender.objects import kinds
 from extender.objects.pod import Pod
 from extender.objects.storage import StorageClass
 from extender.objects.volumes import PersistentVolumeClaim
-from extender.rules.model import DelayedClaim, Read, Unread
+from extender.rules.model import DelayedClaim, Unread
 from extender.rules.reasons import Cause
 from extender.state.defaults import default_class, volume_for
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from extender.cluster.pods.holds import Hold, HoldKind
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import fetch_claims_of, mounts_of, reach_of
-from extender.explain.evidence.reader import Query
+from extender.explain.evidence.mounts import mounts_of, reach_of
+from extender.explain.evidence.needs import fetch_claims_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Finding, Notes, Status, Step
 from extender.explain.words import SHOWN, duration, nodes_named
 from extender.objects import kinds
@@ -35,7 +36,7 @@ def fetch_holds(evidence: Evidence, nodes: Collection[str]) -> None:
     reader = evidence.reader
     if reader.knows_holds:
         return
-    reader.prefetch(Query(kinds.PODS, fields="spec.nodeName="))
+    reader.prefetch(Read(kinds.PODS, fields="spec.nodeName="))
     evidence.fetch_pods_on(nodes)
     leaving = (pod for node in nodes for pod in evidence.pods_on(node) if pod.is_deleting)
     pods = [

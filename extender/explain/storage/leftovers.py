@@ -4,8 +4,8 @@ from collections.abc import Set
 from datetime import timedelta
 
 from extender.explain.evidence.evidence import Evidence, remembered
-from extender.explain.evidence.mounts import fetch_claims_of
-from extender.explain.evidence.reader import Query
+from extender.explain.evidence.needs import fetch_claims_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Finding, Notes, Step
 from extender.explain.storage.rebuild import is_node_local, recreate_pod
 from extender.explain.words import claims_named, count, kubectl, some
@@ -21,7 +21,7 @@ _TOGETHER = timedelta(minutes=1)
 def finished_pods(evidence: Evidence, class_name: str, nodes: Set[str] | None) -> Notes:
     """A finished pod keeps its ephemeral volumes until it is deleted. None means any node."""
     phases = "Succeeded", "Failed"
-    evidence.reader.prefetch(*(Query(kinds.PODS, fields=f"status.phase={p}") for p in phases))
+    evidence.reader.prefetch(*(Read(kinds.PODS, fields=f"status.phase={p}") for p in phases))
     pods = [
         pod
         for pod in _finished_with_ephemeral(evidence)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from extender.cluster.indexes.available import Criteria
 from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Step
 from extender.explain.storage.leftovers import finished_pods
 from extender.explain.storage.topology import needs
@@ -14,7 +15,7 @@ from extender.objects import kinds
 from extender.objects.quantity import Amount
 from extender.objects.selectors import EVERYTHING, describe, matches
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
-from extender.rules.model import Read, Unread
+from extender.rules.model import Unread
 from extender.rules.reasons import Cause
 
 Claim = PersistentVolumeClaim

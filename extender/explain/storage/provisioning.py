@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
 from extender.explain.words import duration, kubectl
 from extender.objects import kinds
@@ -13,7 +14,7 @@ from extender.objects.meta import SELECTED_NODE, Object
 from extender.objects.pod import Pod
 from extender.objects.sources import csi_driver_of
 from extender.objects.volumes import PersistentVolumeClaim
-from extender.rules.model import DelayedClaim, Read
+from extender.rules.model import DelayedClaim
 from extender.rules.reasons import Cause
 
 Claim = PersistentVolumeClaim

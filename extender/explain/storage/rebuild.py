@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from extender.drivers import driver_of
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import mounts_of, reach_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Notes, Step
 from extender.explain.nodes.node_state import is_down
 from extender.explain.words import claims_named, kubectl
@@ -17,7 +18,6 @@ from extender.objects.meta import key_of
 from extender.objects.pod import Pod
 from extender.objects.selectors import NODE_NAME, Requirement
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
-from extender.rules.model import Read
 
 Claim = PersistentVolumeClaim
 

@@ -2,12 +2,12 @@
 
 from extender import drivers
 from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Finding, Notes, Status, Step
 from extender.objects import kinds
 from extender.objects.node import Node, selectable
 from extender.objects.selectors import matches
 from extender.objects.volumes import PersistentVolumeClaim
-from extender.rules.model import Read
 from extender.rules.reasons import Cause
 from extender.rules.restore import content_of, snapshot_place
 

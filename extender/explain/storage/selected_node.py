@@ -4,6 +4,7 @@ from collections.abc import Iterator, Set
 
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import judge
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Status
 from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler_verdict
 from extender.explain.storage.capacity import CAPACITY_CAUSES
@@ -17,7 +18,7 @@ from extender.explain.storage.provisioning import (
 )
 from extender.explain.storage.refusals import gist, refused
 from extender.objects import kinds
-from extender.rules.model import DelayedClaim, PodContext, Read, Refusal
+from extender.rules.model import DelayedClaim, PodContext, Refusal
 from extender.rules.reasons import Cause
 
 

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from extender.cluster.indexes.locality import is_one_node
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import fetch_claims_of, mounts_of, reach_of, replicas_of
+from extender.explain.evidence.mounts import mounts_of, reach_of, replicas_of
+from extender.explain.evidence.needs import fetch_claims_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Explanation, Status, worst
 from extender.explain.storage.restores import snapshots_only_on
 from extender.explain.subjects.claim import stand_in
@@ -21,7 +23,7 @@ from extender.objects.node import Node, selectable
 from extender.objects.pod import Pod
 from extender.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement, matches
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
-from extender.rules.model import Read, Unread
+from extender.rules.model import Unread
 
 
 class Outcome(StrEnum):
@@ -68,7 +70,7 @@ class Drain:
 def explain_drain(evidence: Evidence, node: Node) -> Drain:
     """Raises `Unread` without the nodes or the node's pods."""
     name = node.name
-    evidence.reader.prefetch(Read(kinds.NODES), Read(kinds.VOLUMES), Read(kinds.PODS, node=name))
+    evidence.reader.prefetch(Read(kinds.NODES), Read(kinds.VOLUMES))
     evidence.every(kinds.NODES, "where the node's pods could go")
     if not evidence.fetch_pods_on([name]):
         raise Unread(kinds.PODS, "which pods are on the node")

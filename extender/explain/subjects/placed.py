@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import Mount, context_of, judge
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Status, Step
 from extender.explain.nodes.node_state import is_down
 from extender.explain.storage.mounting import LATER_WARNINGS, mount_failure
@@ -14,7 +15,7 @@ from extender.explain.storage.refusals import refused
 from extender.explain.storage.sharing import held_on_another_node, node_down
 from extender.objects import kinds
 from extender.objects.pod import Pod
-from extender.rules.model import PodContext, Read, Unread
+from extender.rules.model import PodContext, Unread
 from extender.rules.reasons import Cause
 
 

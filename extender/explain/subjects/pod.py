@@ -7,12 +7,13 @@ from typing import NamedTuple
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import (
     Mount,
-    fetch_claims_of,
     judge,
     mounts_of,
     reach_of,
     replicas_of,
 )
+from extender.explain.evidence.needs import fetch_claims_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Explanation, Status, could_not_tell
 from extender.explain.nodes.node_state import is_down
 from extender.explain.storage.claim_faults import bad_claim
@@ -23,7 +24,7 @@ from extender.explain.subjects.simulation import place
 from extender.explain.subjects.unscheduled import Unscheduled, stranded, unattended
 from extender.objects import kinds
 from extender.objects.pod import Pod
-from extender.rules.model import Read, Unread
+from extender.rules.model import Unread
 
 _MANY = 100  # for this many pods, reading the whole cluster once is the quickest
 

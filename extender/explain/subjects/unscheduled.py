@@ -11,7 +11,9 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import Mount, context_of, fetch_for_judging, judge, reach_of
+from extender.explain.evidence.mounts import Mount, context_of, judge, reach_of
+from extender.explain.evidence.needs import fetch_for_judging
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
 from extender.explain.nodes.obstacles import (
     Obstacle,
@@ -40,7 +42,7 @@ from extender.explain.storage.topology import conflict, unreachable
 from extender.explain.words import claims_named, duration, kubectl, listed, some
 from extender.objects import kinds
 from extender.objects.pod import Pod
-from extender.rules.model import Read, Refusal, Unread, Verdict
+from extender.rules.model import Refusal, Unread, Verdict
 from extender.rules.reasons import Cause
 from extender.state.defaults import volume_for
 
