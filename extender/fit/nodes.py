@@ -44,4 +44,6 @@ def may_run_on(pod: Pod, node: Node, ignoring: Container[str] = ()) -> bool:
     """By labels, cordon and taints, apart from the taints whose keys are to be ignored."""
     taints = (*node.spec.taints, CORDON) if node.spec.unschedulable else node.spec.taints
     tolerations = pod.spec.tolerations
-    return all(t.key in ignoring or tolerates(tolerations, t) for t in taints) and selects(pod, node)
+    return all(t.key in ignoring or tolerates(tolerations, t) for t in taints) and selects(
+        pod, node
+    )
