@@ -56,6 +56,10 @@ LOST_NOMINATIONS = Counter(
     f"{PREFIX}_lost_nominations", "Times that another scheduler took room freed by preemption."
 )
 EVICTIONS = Counter(f"{PREFIX}_evictions", "Pods evicted to free an attach slot.")
+REBUILDS = Counter(f"{PREFIX}_rebuilds", "Unattended rebuilds by what happened.", ["outcome"])
+OPEN_REBUILDS = Gauge(
+    f"{PREFIX}_open_rebuilds", "Unattended rebuilds that are refused or under way.", ["state"]
+)
 REPLICA_PLACEMENTS = Counter(
     f"{PREFIX}_replica_placements", "Pods with replicated volumes that were placed.", ["beside"]
 )

@@ -52,6 +52,11 @@ priorityClassName: ""  # default: a class of the chart's own, above every other 
 fence:
   enabled: true
 
+# The rights to replace the claims of a pod whose node is gone, if the pod asks for that with
+# volume-extender/rebuild-after. Its old volumes are kept.
+rebuild:
+  enabled: false
+
 # Give the lease and the API calls the priority that the cluster's own scheduler has.
 flowSchemas:
   enabled: true

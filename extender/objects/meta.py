@@ -20,6 +20,7 @@ BUDGET = "volume-extender/budget"
 NEW_NODE_CAPACITY = "volume-extender/new-node-capacity"
 SHARE = "volume-extender/share"
 REBUILD_AFTER = "volume-extender/rebuild-after"
+REBUILD = "volume-extender/rebuild"  # a label and annotation on volumes, a finalizer on claims
 RETRY = "volume-extender/retry"
 NOMINATION = "volume-extender/nominated-node"
 HELD = "volume-extender/held"  # a taint
@@ -68,6 +69,7 @@ class Annotations(Value, frozen=True):
     new_node_capacity: str = field(default="", name=NEW_NODE_CAPACITY)
     share: str = field(default="", name=SHARE)
     rebuild_after: str = field(default="", name=REBUILD_AFTER)
+    rebuild: str = field(default="", name=REBUILD)
     nomination: str = field(default="", name=NOMINATION)
 
 

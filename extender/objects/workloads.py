@@ -9,6 +9,7 @@ from msgspec import Meta, field
 from extender.objects.meta import Condition, Object, Struct
 from extender.objects.pod import Pod
 from extender.objects.selectors import LabelSelector, matches
+from extender.objects.volumes import PersistentVolumeClaim
 
 IntOrPercent = int | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%$")]
 
@@ -29,11 +30,18 @@ class Strategy(Struct):
     rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
 
 
+class Ordinals(Struct):
+    start: int = 0
+
+
 class WorkloadSpec(Struct):
     replicas: int = 1
     selector: LabelSelector = field(default_factory=LabelSelector)
     strategy: Strategy = field(default_factory=Strategy)  # a Deployment's
-    update_strategy: Strategy = field(default_factory=Strategy)  # a StatefulSet's
+    # The rest are a StatefulSet's.
+    update_strategy: Strategy = field(default_factory=Strategy)
+    ordinals: Ordinals = field(default_factory=Ordinals)
+    volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
 
 
 class WorkloadStatus(Struct):

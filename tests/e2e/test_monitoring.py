@@ -24,6 +24,7 @@ m.OLDEST_BIND.set(400)
 m.FENCED_NODES.set(1)
 m.HOLDS.labels("nominee").set(1)
 m.STUCK_PODS.labels("volume_node_gone").set(1)
+m.OPEN_REBUILDS.labels("refused").set(1)
 m.CACHE_AGE.labels("Pod").set(60)
 for gauge in (m.CLASS_USED, m.CLASS_FREE, m.CLASS_IN_FLIGHT, m.CLASS_FULLEST):
     gauge.labels("fast").set(0.95)

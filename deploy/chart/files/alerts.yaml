@@ -57,6 +57,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Pods are stuck on storage ({{ $labels.cause }}). Run volume-extender explain -A."
+      - alert: VolumeExtenderRebuildRefused
+        expr: max without (instance, pod) (volume_extender_open_rebuilds{state="refused"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica has lost its node, and is not being rebuilt. Its RebuildRefused event says why.
       - alert: VolumeExtenderPoolNearlyFull
         expr: max without (instance, pod) (volume_extender_class_fullest_pool_ratio) > 0.9
         for: 15m

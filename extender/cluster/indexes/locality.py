@@ -2,8 +2,35 @@
 
 from extender.cluster.indexes.topology import TopologyIndex
 from extender.cluster.store import Store
+from extender.drivers import driver_of
 from extender.objects.pod import Pod
-from extender.objects.selectors import Selector
+from extender.objects.selectors import NODE_NAME, Requirement, Selector
+from extender.objects.volumes import PersistentVolume
+
+# The last part of topology keys whose value is one node, such as topology.topolvm.io/node.
+_NODE_KEYS = ("hostname", "host", "node", "nodename", "nodeid", "node-name", "node-id")
+
+
+def names_a_node(requirement: Requirement) -> bool:
+    key = requirement.key
+    return requirement.operator == "In" and (
+        key == NODE_NAME or key.rpartition("/")[2].lower() in _NODE_KEYS
+    )
+
+
+def host_of(volume: PersistentVolume) -> str | None:
+    """The host whose own disk holds the data, as the volume names it. It may have no Node.
+
+    None unless the volume itself shows that it is node-local, since data is given up on this.
+    """
+    spec, topology = volume.spec, volume.topology
+    if spec.is_on_network or len(topology) != 1:
+        return None
+    single = [r for r in topology[0] if r.operator == "In" and len(r.values) == 1]
+    hosts = list(filter(names_a_node, single))
+    if not hosts and spec.csi and driver_of(spec.csi.driver).is_node_local:
+        hosts = single
+    return min(hosts[0].values) if hosts else None
 
 
 def is_one_node(selector: Selector, *indexes: TopologyIndex) -> bool:
