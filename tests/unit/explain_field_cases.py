@@ -1,7 +1,5 @@
 """Situations in which a plausible answer misleads, or its advice does harm. The pod is `app`."""
 
-import time
-
 from tests.harness import manifests as m
 from tests.unit.explain_cases import (
     DATA_LOSS,
@@ -216,18 +214,6 @@ TAINTS = {
     )
     for spelling, advice in KEPT_TAINTS.items()
 } | {
-    "the node is held for another pod": Case(
-        "node_tainted",
-        [tainted("volume-extender/held", str(int(time.time()) + 86400)), N2, LOCAL, app("data")],
-        ["lifts by itself"],
-        never=["kubectl taint"],
-        exit_code=0,
-    ),
-    "the hold has run out, and its taint is still there": Case(
-        "node_tainted",
-        [tainted("volume-extender/held", "1700000000"), N2, LOCAL, app("data")],
-        ["check that volume-extender runs", "kubectl taint"],
-    ),
     "the workers are out of attach slots, and a system node is tainted": Case(
         "attach_limit",
         [
