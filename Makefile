@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests mostly wait for timers, so more run side by side than there are cores.
+JOBS ?= 5
 
 .PHONY: demo test lint bench manifests constraints
 
@@ -7,7 +9,7 @@ demo: $(BIN)/.installed
 	$(BIN)/volume-extender serve --demo
 
 test: $(BIN)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=worksteal $(ARGS)
 
 lint: $(BIN)/.installed-dev
 	$(BIN)/ruff check .

@@ -42,13 +42,13 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A driver's capacity reports keep failing to reflect new volumes in time.
-      - alert: VolumeExtenderFenceStays
-        # A fence normally stands for seconds, and with the default settings for two minutes.
-        expr: volume_extender_fenced_nodes > 0
+      - alert: VolumeExtenderPlaceholdersFailing
+        # Lacking the right is a choice: fence.enabled=false.
+        expr: increase(volume_extender_placeholder_errors_total{reason!="no_right"}[10m]) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A node has had the taint volume-extender/held for 15 minutes, and takes no new pod.
+          summary: Placeholders cannot be written, so held room may be lost. The log gives the error.
       - alert: VolumeExtenderPodStuck
         # Every replica reports the same pods.
         expr: max without (instance, pod) (volume_extender_stuck_pods) > 0

@@ -59,7 +59,7 @@ spec:
       initContainers:
         # A native sidecar: it starts before the scheduler, and stops after it.
         - name: extender
-          image: "volume-extender:0.1.0"
+          image: "volume-extender:0.2.0"
           imagePullPolicy: IfNotPresent
           restartPolicy: Always
           args:
@@ -117,9 +117,9 @@ spec:
           # extender is broken; stopping it hands the lease to the other replica.
           livenessProbe:
             httpGet: {path: /healthz/scheduler, port: 8889}
-            periodSeconds: 5
-            timeoutSeconds: 3
-            failureThreshold: 6
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
             periodSeconds: 5

@@ -1,24 +1,21 @@
 # Generated from deploy/chart/templates/fence.yaml by `make manifests`.
-# The rights to keep other schedulers off held room, and to free an attach slot. See docs/holds.md.
+# The rights to keep placeholders, and the policy that makes them harmless. See docs/holds.md.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: Role
 metadata:
-  name: volume-extender:holds
+  name: volume-extender:placeholders
+  namespace: "volume-scheduler"
 rules:
-  # To set the taint volume-extender/held and its toleration. The policy below allows no more.
   - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [patch]
-  # To preempt for an attach slot. Unlike the scheduler's own delete, this honours budgets.
-  - apiGroups: [""]
-    resources: [pods/eviction]
-    verbs: [create]
+    resources: [pods]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: RoleBinding
 metadata:
-  name: volume-extender:holds
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "volume-extender:holds"}
+  name: volume-extender:placeholders
+  namespace: "volume-scheduler"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "volume-extender:placeholders"}
 subjects:
   - kind: ServiceAccount
     name: volume-scheduler
@@ -27,46 +24,56 @@ subjects:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: volume-extender-fence
+  name: volume-extender-placeholders
 spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
   matchConditions:
-    # In any namespace, since kustomize cannot change one inside an expression.
     - name: is-volume-scheduler
-      expression: request.userInfo.username.matches("^system:serviceaccount:[^:]+:volume-scheduler$")
+      expression: request.userInfo.username == "system:serviceaccount:" + request.namespace + ":volume-scheduler"
   variables:
-    - name: field
-      expression: 'request.resource.resource == "nodes" ? "taints" : "tolerations"'
-    - name: new
-      expression: dyn(object)
-    - name: old
-      expression: dyn(oldObject)
-    - name: after
-      expression: "variables.field in variables.new.spec ? variables.new.spec[variables.field] : []"
-    - name: before
-      expression: "variables.field in variables.old.spec ? variables.old.spec[variables.field] : []"
+    - name: pod
+      expression: dyn(object.spec)
+    - name: container
+      expression: dyn(object.spec.containers[0])
+  # These list what is allowed, so that a field which a later Kubernetes adds is refused.
   validations:
-    - message: this account may change no metadata
+    - message: a placeholder has one container, which runs the pause image as it is
       expression: |-
-        [[variables.new.metadata, variables.old.metadata], [variables.old.metadata, variables.new.metadata]].all(pair,
-          pair[0].all(key, key in ["generation", "managedFields", "resourceVersion"]
-            || (key in pair[1] && pair[0][key] == pair[1][key])))
-    - message: this account may change only taints and tolerations
+        size(object.spec.containers) == 1 && variables.container.image == "registry.k8s.io/pause:3.10"
+          && variables.container.all(field, field in ["name", "image", "imagePullPolicy", "resources",
+            "securityContext", "terminationMessagePath", "terminationMessagePolicy"])
+          && variables.container.terminationMessagePath == "/dev/termination-log"
+    - message: a placeholder has no node, no volumes, no token and no access to its host
       expression: |-
-        [[variables.new.spec, variables.old.spec], [variables.old.spec, variables.new.spec]].all(pair,
-          pair[0].all(key, key == variables.field || (key in pair[1] && pair[0][key] == pair[1][key])))
-    - message: this account may change only the taint and the toleration volume-extender/held:NoSchedule
+        variables.pod.?automountServiceAccountToken.orValue(true) == false
+          && variables.pod.all(field, field in ["affinity", "automountServiceAccountToken", "containers",
+            "dnsPolicy", "enableServiceLinks", "imagePullSecrets", "nodeSelector", "preemptionPolicy",
+            "priority", "priorityClassName", "restartPolicy", "schedulerName", "schedulingGates",
+            "securityContext", "serviceAccount", "serviceAccountName", "terminationGracePeriodSeconds",
+            "tolerations"])
+    - message: a placeholder meets the restricted Pod Security level
       expression: |-
-        variables.after.filter(t, t.?key.orValue("") != "volume-extender/held" || t.?effect.orValue("") != "NoSchedule")
-          == variables.before.filter(t, t.?key.orValue("") != "volume-extender/held" || t.?effect.orValue("") != "NoSchedule")
+        variables.pod.securityContext.runAsNonRoot && variables.pod.securityContext.seccompProfile.type == "RuntimeDefault"
+          && variables.pod.securityContext.all(field, field in ["runAsNonRoot", "seccompProfile", "fsGroup", "seLinuxOptions"])
+          && variables.pod.securityContext.?seLinuxOptions.orValue({}).all(field, field == "level")
+          && variables.container.securityContext.all(field, field in ["allowPrivilegeEscalation", "capabilities", "runAsUser"])
+          && variables.container.securityContext.?runAsUser.orValue(1) != 0
+          && !variables.container.securityContext.allowPrivilegeEscalation
+          && variables.container.securityContext.capabilities.all(field, field == "drop")
+          && "ALL" in variables.container.securityContext.capabilities.drop
+          && !object.metadata.?annotations.orValue({}).exists(key, key.contains("apparmor"))
+    - message: a placeholder has the label volume-extender/placeholder, and no scheduler would place it
+      expression: |-
+        "volume-extender/placeholder" in object.metadata.labels
+          && (has(object.spec.schedulingGates) || object.spec.schedulerName == "volume-extender-placeholder")
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: volume-extender-fence
+  name: volume-extender-placeholders
 spec:
-  policyName: volume-extender-fence
+  policyName: volume-extender-placeholders
   validationActions: [Deny]

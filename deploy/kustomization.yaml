@@ -18,4 +18,4 @@ images:
     newTag: set-to-your-cluster-version
   # Add `newName`: the image that you built from the Dockerfile and pushed.
   - name: volume-extender
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -51,11 +51,13 @@ CLASS_FULLEST = Gauge(
 )
 STUCK_PODS = Gauge(f"{PREFIX}_stuck_pods", "Pods with volumes that are stuck.", ["cause"])
 HOLDS = Gauge(f"{PREFIX}_holds", "Pods for which room is kept on a node.", ["kind"])
-FENCED_NODES = Gauge(f"{PREFIX}_fenced_nodes", "Nodes that have the taint volume-extender/held.")
+PLACEHOLDERS = Gauge(f"{PREFIX}_placeholders", "Placeholder pods that exist.", ["purpose"])
+PLACEHOLDER_ERRORS = Counter(
+    f"{PREFIX}_placeholder_errors", "Writes of a placeholder that failed.", ["reason"]
+)
 LOST_NOMINATIONS = Counter(
     f"{PREFIX}_lost_nominations", "Times that another scheduler took room freed by preemption."
 )
-EVICTIONS = Counter(f"{PREFIX}_evictions", "Pods evicted to free an attach slot.")
 REBUILDS = Counter(f"{PREFIX}_rebuilds", "Unattended rebuilds by what happened.", ["outcome"])
 OPEN_REBUILDS = Gauge(
     f"{PREFIX}_open_rebuilds", "Unattended rebuilds that are refused or under way.", ["state"]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.harness import binaries
+from tests.harness.living import LivingStage
 from tests.harness.plane import WORKLOAD_CONTROLLERS, ControlPlane
 from tests.harness.stage import Stage
 
@@ -80,3 +81,17 @@ def frozen(still_plane):
         stage.callback(still_plane.wipe)
         stage.start_extender()
         yield stage
+
+
+@pytest.fixture
+def living(workload_plane):
+    with LivingStage(workload_plane) as started:
+        yield started
+
+
+@pytest.fixture(autouse=True)
+def no_object_is_skipped(caplog):
+    """The product logs a bug that one object triggers, and carries on. A test must not."""
+    yield
+    skipped = [r for r in caplog.get_records("call") if r.msg == "skipped an object"]
+    assert not skipped, caplog.text

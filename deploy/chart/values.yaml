@@ -17,6 +17,16 @@ replicas: 2
 optIn: none
 optInNamespaces: []  # if any are listed, only these
 optOutNamespaces: []  # besides the system namespaces and the release's own
+# Pods that ask for one of these are left to a webhook that has its own scheduler, such as HAMi's.
+optOutResources:
+  - nvidia.com/gpu
+  - nvidia.com/gpucores
+  - nvidia.com/gpumem
+  - nvidia.com/gpumem-percentage
+  - cambricon.com/vmlu
+  - hygon.com/dcunum
+  - iluvatar.ai/vgpu
+  - mthreads.com/vgpu
 
 # The extender's settings, such as {scoring: pack}. files/settings.yaml has the defaults.
 settings: {}
@@ -47,8 +57,8 @@ podAnnotations: {}
 podSecurityContext: {}
 priorityClassName: ""  # default: a class of the chart's own, above every other user class
 
-# The rights to taint a node while room on it is held, and to evict for an attach slot.
-# An admission policy limits the first to the taint volume-extender/held and its toleration.
+# The right to create placeholders in the release's namespace, which keep held room from the
+# default scheduler. An admission policy limits it to pods that could do nothing if they ran.
 fence:
   enabled: true
 

@@ -13,4 +13,4 @@ configMapGenerator:
 images:
   # Add `newName`: the image that you built from the Dockerfile and pushed.
   - name: volume-extender
-    newTag: 0.1.0
+    newTag: 0.2.0

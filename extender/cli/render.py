@@ -120,6 +120,11 @@ def _drain(drain: DrainReport, out: Terminal) -> None:
         out.blank()
         out.say(f"Snapshots that exist only there ({len(drain.snapshots):,})", "bold")
         out.say(some(drain.snapshots, 50), indent=2)
+    if drain.holds:
+        out.blank()
+        out.say("Holds", "bold")
+    for hold in drain.holds:
+        out.say(hold, indent=2, bullet="- ")
     _not_checked(drain.not_checked, out)
 
 

@@ -87,6 +87,7 @@ class DrainReport(Struct):
     pods: list[MoveReport]
     volumes: list[VolumeReport]
     snapshots: list[str]
+    holds: list[str]
     not_checked: list[str]
 
 
@@ -148,6 +149,7 @@ class Reporter:
             [*map(_move, drain.moves)],
             [*map(_volume, drain.volumes)],
             drain.snapshots,
+            drain.holds,
             ["disruption budgets", *not_checked],
         )
         return report

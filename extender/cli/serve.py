@@ -63,11 +63,9 @@ def _build(opened: State | Api, settings: Settings) -> "Extender":
     extender = Extender(Cluster(settings, opened.clock), settings, opened)
     live = extender.live
     assert live
-    announcer = Announcer(
-        extender.cluster, opened, settings.scheduler_names, lambda: live.watches.is_current
-    )
+    announcer = Announcer(extender.cluster, opened, settings.scheduler_names, live.is_current)
     live.start()
-    live.run("events", announcer.run)
+    live.run("verdicts", announcer.run)
     return extender
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
@@ -24,13 +24,16 @@ from extender.objects.nesting import prune
 
 T = TypeVar("T", bound=Object)
 Item = TypeVar("Item")
-Body = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Body = Mapping[str, Any]
 
 PAGE_SIZE = 500
 _CONNECT_TIMEOUT = 5
 _READ_TIMEOUT = 10
 _LIST_TIMEOUT = 65  # just above the API server's own
-_CONCURRENT_CALLS = 16
+# Writes take turns, or a burst would open a connection each. But none waits long for slow ones.
+_CONCURRENT_WRITES = 16
+_TURN_SECONDS = 0.1
+MOST_CONNECTIONS = 600
 _MAX_ATTEMPTS = 6
 
 
@@ -109,31 +112,31 @@ class Api:
         self.credentials = load()
         self.clock = Clock()  # follows the API server's
         self._reloading = threading.Lock()
-        self._calls = threading.Semaphore(_CONCURRENT_CALLS)
-        self._session = new_session(lambda: self.credentials, 2 * _CONCURRENT_CALLS)
+        self._writes = threading.Semaphore(_CONCURRENT_WRITES)
+        self._session = new_session(lambda: self.credentials, MOST_CONNECTIONS)
 
     def close(self) -> None:
         self._session.close()
 
     def get(self, kind: Kind[T], namespace: str, name: str) -> T | None:
         try:
-            response = self._call("GET", kind.path(namespace, name))
+            answer = self._call("GET", kind.path(namespace, name))
         except ApiError as error:
             if error.status == 404:
                 return None
             raise
         with self._translating_errors():
-            found: T = _read(kind.type, response.content)
+            found: T = _read(kind.type, answer)
         return found
 
     def pages(self, kind: Kind[Any], namespace: str = "", **query: str | int) -> Iterator[Page]:
         """One consistent snapshot, page by page."""
         query = {"limit": PAGE_SIZE, **query}
         while True:
-            response = self._call("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
+            answer = self._call("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
             with self._translating_errors():
-                page = _read_page(kind, response.content)
-            del response  # it may be large
+                page = _read_page(kind, answer)
+            del answer  # it may be large
             yield Page(page.items or [], page.metadata.resource_version)
             if not page.metadata.continue_:
                 return
@@ -146,26 +149,25 @@ class Api:
     def discover(self, kind: Kind[T]) -> Kind[T]:
         """A custom resource's kind in a version that is served. Raises a 404 if there is none."""
         with self._translating_errors():
-            group: _Group = _read(_Group, self._call("GET", f"/apis/{kind.group}").content)
+            group: _Group = _read(_Group, self._call("GET", f"/apis/{kind.group}"))
             served = [version.group_version for version in group.versions]
             # The version that the type was written for, or else the one that the server prefers.
             for version in sorted(served, key=kind.api_version.__ne__):
-                listed = _read(_Resources, self._call("GET", f"/apis/{version}").content)
+                listed = _read(_Resources, self._call("GET", f"/apis/{version}"))
                 if any(resource.name == kind.plural for resource in listed.resources):
                     return replace(kind, api_version=version)
         raise ApiError(404, f"the cluster has no {kind.plural}.{kind.group}")
 
-    def check_version(self, kind: Kind[Any], version: str) -> None:
-        """Raise unless the API server has reached this resourceVersion.
+    def has_reached(self, kind: Kind[Any], version: str) -> bool:
+        """Whether the API server has reached this resourceVersion.
 
         A watch from a version that it has not reached opens as usual, and then stays silent.
         This is a consistent read, since the cache of a quiet kind can lag behind etcd for minutes.
         """
-        response = self._call("GET", kind.path(), {"limit": 1})
+        answer = self._call("GET", kind.path(), {"limit": 1})
         with self._translating_errors():
-            current = _read(_Identified, response.content).metadata.resource_version
-        if int(current) < int(version):
-            raise ApiError(504, f"Too large resource version: {version}, current: {current}")
+            current = _read(_Identified, answer).metadata.resource_version
+        return int(current) >= int(version)
 
     @contextmanager
     def watch(
@@ -183,21 +185,20 @@ class Api:
             "timeoutSeconds": seconds,
             **query,
         }
-        with self._send("GET", kind.path(), options, timeout=seconds + 3, stream=True) as response:
+        with self._open("GET", kind.path(), options, timeout=seconds + 3) as response:
             yield self._events(kind, response)
 
-    def patch(self, path: str, patch: Body, *, urgent: bool = False) -> bytes:
-        """A mapping is a merge patch, and a sequence a JSON patch. Returns the answer's JSON."""
-        form = "merge" if isinstance(patch, Mapping) else "json"
-        type_ = f"application/{form}-patch+json"
-        return self._call("PATCH", path, body=patch, content_type=type_, urgent=urgent).content
+    def patch(self, path: str, patch: Body) -> bytes:
+        """A merge patch. Returns the answer's JSON."""
+        type_ = "application/merge-patch+json"
+        return self._call("PATCH", path, body=patch, content_type=type_)
 
-    def create(self, path: str, body: Body, *, urgent: bool = False) -> bytes:
-        return self._call("POST", path, body=body, urgent=urgent).content
+    def create(self, path: str, body: Body) -> bytes:
+        return self._call("POST", path, body=body)
 
-    def delete(self, path: str, options: Body | None = None, *, urgent: bool = False) -> bytes:
+    def delete(self, path: str, options: Body | None = None) -> bytes:
         """`options` are DeleteOptions, such as `preconditions`. Raises a 404 if it is gone."""
-        return self._call("DELETE", path, body=options, urgent=urgent).content
+        return self._call("DELETE", path, body=options)
 
     def _events(self, kind: Kind[Any], response: requests.Response) -> Iterator[tuple[str, Object]]:
         with self._translating_errors():
@@ -213,14 +214,20 @@ class Api:
                 else:
                     yield "DELETED", _identify(event.object)
 
-    def _call(self, *args: Any, urgent: bool = False, **options: Any) -> requests.Response:
-        """An urgent call neither queues behind the others nor sleeps after a 429."""
-        if urgent:
-            return self._send(*args, **options, retry=False)
-        with self._calls:  # or a burst of binds would open a connection each
-            return self._send(*args, **options)
+    @contextmanager
+    def _turn(self, method: str) -> Iterator[None]:
+        has_turn = method != "GET" and self._writes.acquire(timeout=_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._writes.release()
 
-    def _send(
+    def _call(self, *args: Any, **options: Any) -> bytes:
+        with self._open(*args, **options) as response, self._translating_errors():
+            return b"".join(response.iter_content(1 << 20))  # its `content` reads 10 kB at a time
+
+    def _open(
         self,
         method: str,
         path: str,
@@ -229,8 +236,6 @@ class Api:
         body: Body | None = None,
         content_type: str = "application/json",
         timeout: float = _READ_TIMEOUT,
-        stream: bool = False,
-        retry: bool = True,
     ) -> requests.Response:
         for attempt in range(1, _MAX_ATTEMPTS + 1):
             credentials = self.credentials
@@ -243,14 +248,15 @@ class Api:
                 }
                 data = None if body is None else msgspec.json.encode(body)
                 timeouts = _CONNECT_TIMEOUT, timeout
-                response = send(self._session, method, url, headers, data, timeouts, stream)
+                with self._turn(method):
+                    response = send(self._session, method, url, headers, data, timeouts)
                 self._follow_date(response, sent)
                 if response.status_code < 300:
                     return response
                 error = _error_of(response)
                 if error.status == 401 and attempt == 1:
                     self._reload(credentials)
-                elif error.status == 429 and retry and attempt < _MAX_ATTEMPTS:
+                elif error.status == 429 and attempt < _MAX_ATTEMPTS:
                     delay = response.headers.get("Retry-After", "")
                     time.sleep(min(int(delay), 10) if delay.isdecimal() else 1)
                 else:

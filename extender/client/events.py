@@ -1,12 +1,21 @@
 """Events: reading those of controllers, and posting our own."""
 
 import hashlib
+import threading
+from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
 
+from extender import log
 from extender.client.api import Api, ApiError
+from extender.cluster.containers import Table
 from extender.objects import kinds
 from extender.objects.event import Event
 from extender.objects.meta import Object
+
+_MOST_QUEUED = 1000
+_MOST_REMEMBERED = 10_000
+_POLL_SECONDS = 0.5
 
 
 def events_about(api: Api, about: Object) -> list[Event]:
@@ -49,4 +58,21 @@ def post_event_once(
     return True
 
 
-post_warning_once = post_event_once
+class Outbox:
+    """Posts events in the background, for callers that hold the cluster's lock."""
+
+    def __init__(self) -> None:
+        self._queue: deque[tuple[Object, str, str, str]] = deque(maxlen=_MOST_QUEUED)
+        self._posted: Table[tuple[str, str, str], bool] = Table(lambda _: False, _MOST_REMEMBERED)
+
+    def post(self, about: Object, reason: str, message: str, type_: str = "Warning") -> None:
+        if not self._posted[key := (about.uid, reason, message)]:
+            self._posted[key] = True
+            self._queue.append((about, reason, message, type_))
+
+    def run(self, api: Api, stopping: threading.Event) -> None:
+        while not stopping.wait(_POLL_SECONDS):
+            while self._queue:
+                event = self._queue.popleft()
+                with log.skip_on_error("events", event[0].key), suppress(ApiError):
+                    post_event_once(api, *event)

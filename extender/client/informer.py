@@ -4,6 +4,7 @@ import math
 import random
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from extender import log, metrics
@@ -38,6 +39,8 @@ class Informer:
         self._query = {"fieldSelector": UNFINISHED_PODS} if kind is kinds.PODS else {}
         self._watch_from: str | None = None  # a resourceVersion; None means that a list is due
         self._list_not_before: str | None = "1"  # likewise; None asks for the very latest
+        self._is_ahead = threading.Event()  # of the API server, whose etcd has been restored
+        self._was_open = False  # in this round
         self.backoff = 0.0
         self.kind = self._served = kind
         self.up_until = self._now()  # infinite while a watch is open
@@ -54,6 +57,7 @@ class Informer:
     def list_and_watch(self) -> None:
         """List if that is due, then follow one watch to its end."""
         self.backoff = min(2 * self.backoff or _FIRST_BACKOFF, _MAX_BACKOFF)
+        self._was_open = False
         try:
             self._watch(self._resume() or self._list())
         except ApiError as error:
@@ -61,17 +65,27 @@ class Informer:
 
     def _resume(self) -> str | None:
         """The version from which the last watch can be continued, if it can."""
-        if self._watch_from is None:
-            return None
-        try:
-            self._api.check_version(self._served, self._watch_from)
-        except ApiError as error:
-            # While the API server is down, etcd may be restored, and may then pass our version
-            # before we next ask. Only a list would show that.
-            if not error.is_refusal:
-                self._watch_from = None
-            raise
+        if self._is_ahead.is_set():
+            self._is_ahead.clear()
+            raise ApiError(504, f"Too large resource version: {self._watch_from}")
+        if self._watch_from and self.up_until > self._now():
+            # The check can block for seconds, and a watch that ended on time needs no wait for it.
+            self._check_soon(self._watch_from)
+        elif self._watch_from and not self._api.has_reached(self._served, self._watch_from):
+            self._is_ahead.set()
+            return self._resume()
         return self._watch_from
+
+    def _check_soon(self, version: str) -> None:
+        def check() -> None:
+            with suppress(ApiError):
+                if not self._api.has_reached(self._served, version):
+                    self._is_ahead.set()
+
+        self._in_background(check)
+
+    def _in_background(self, call: Callable[[], None]) -> None:
+        threading.Thread(target=call, daemon=True).start()
 
     def _list(self) -> str:
         """Read the whole kind first, then apply the differences one by one as a watch would.
@@ -111,7 +125,7 @@ class Informer:
     def _watch(self, version: str) -> None:
         with self._api.watch(self._served, version, self._seconds, **self._query) as events:
             opened, before = self._now(), self.up_until
-            self.up_until = math.inf
+            self.up_until, self._was_open = math.inf, True
             self._on_up()
             try:
                 for change, obj in events:
@@ -144,7 +158,9 @@ class Informer:
     def _fail(self, error: ApiError) -> None:
         self.up_until = min(self.up_until, self._now())
         self.problem = str(error)
-        if error.is_version_gone:
+        # While the API server is down, etcd may be restored, and may then pass our version before
+        # we next ask. Only a list would show that.
+        if error.is_version_gone or not (error.is_refusal or self._was_open):
             self._watch_from = None
         if error.status == 410:  # routine: the API server keeps only a few minutes of history
             log.debug("watch expired", kind=self.kind.name)

@@ -1,9 +1,11 @@
 """A requests session that reaches the API server the way a kubeconfig says."""
 
-import io
+import ipaddress
 import ssl
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
@@ -20,8 +22,7 @@ def new_session(current: Callable[[], Credentials], connections: int) -> request
     session = requests.Session()
     # Left to itself, requests lets REQUESTS_CA_BUNDLE and ~/.netrc override the kubeconfig.
     session.trust_env = False
-    server = credentials.server
-    if proxy := credentials.proxy or select_proxy(server, get_environ_proxies(server)):
+    if proxy := credentials.proxy or _proxy_of_environment(credentials.server):
         # Go lets a SOCKS proxy resolve the server's name, which requests spells socks5h.
         session.proxies = {"all": proxy.replace("socks5://", "socks5h://", 1)}
     session.headers.update({"User-Agent": "volume-extender", "Accept-Encoding": "identity"})
@@ -33,6 +34,15 @@ def new_session(current: Callable[[], Credentials], connections: int) -> request
     return session
 
 
+def _proxy_of_environment(server: str) -> str | None:
+    """Like kubectl, this never sends loopback through HTTPS_PROXY."""
+    host = urlsplit(server).hostname or ""
+    with suppress(ValueError):
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return None
+    return select_proxy(server, get_environ_proxies(server))
+
+
 def send(
     session: requests.Session,
     method: str,
@@ -40,21 +50,18 @@ def send(
     headers: Mapping[str, str | None],
     body: bytes | None,
     timeouts: tuple[float, float],
-    stream: bool,
 ) -> requests.Response:
-    """`Session.request` without its cookies, redirects and parsing, which take half of its time."""
+    """`Session.request` without its cookies, redirects and parsing, which take half of its time.
+
+    The caller reads the body.
+    """
     request = requests.PreparedRequest()
     request.method, request.url, request.body = method, url, body
     request.headers = CaseInsensitiveDict(session.headers)  # type: ignore[arg-type]
     request.headers.update({name: value for name, value in headers.items() if value})
     request.prepare_content_length(body)
     adapter = session.get_adapter(url)
-    response = adapter.send(request, stream=stream, timeout=timeouts, proxies=session.proxies)
-    if not stream:  # this frees the connection, and is quicker than requests' 10 kB at a time
-        content = io.BytesIO()
-        content.writelines(response.iter_content(1 << 20))
-        response._content = content.getvalue()
-    return response
+    return adapter.send(request, stream=True, timeout=timeouts, proxies=session.proxies)
 
 
 class _Adapter(HTTPAdapter):

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from extender import log
+
 T = TypeVar("T")
 
 
@@ -39,4 +41,8 @@ class Changes:
     def publish(self, old: T | None, new: T | None) -> None:
         change = Change(old, new)
         for handler in self._handlers[type(change.latest)]:
-            handler(change)
+            try:
+                handler(change)
+            except Exception:  # one object that shows a bug must not end a watch
+                name = getattr(change.latest, "key", type(change.latest).__name__)
+                log.exception("skipped an object", task="following changes", name=name)

@@ -1,7 +1,7 @@
 """The cached state of the cluster. Watches and state files fill it in the same way."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from extender.cluster.capacity.ledger import Ledger
@@ -38,7 +38,8 @@ class Cluster(Store):
         self.pending = PendingPods(self.changes)
         self.passed = PassedPods(self.changes, self.clock)
         self.siblings = Siblings(self.changes)
-        self.holds = Holds(self, self.topology, self.placements, self.pending, settings, self.clock)
+        self.holds = Holds(self.changes)
+        self._on_start: list[Callable[[], None]] | None = []  # None once started
 
     @classmethod
     def of(cls, objects: Iterable[Object], known: Iterable[Kind[Any]], **options: Any) -> "Cluster":
@@ -54,9 +55,17 @@ class Cluster(Store):
         return cluster
 
     def start(self) -> None:
-        """Work out what is in flight and what is held. Call it once every kind has been read."""
+        """Work out what is in flight. Call it once every kind has been read."""
         self.ledger.start()
-        self.holds.start()
+        due, self._on_start = self._on_start, None
+        for call in due or ():
+            call()
+
+    def once_started(self, call: Callable[[], None]) -> None:
+        if self._on_start is None:
+            call()
+        else:
+            self._on_start.append(call)
 
     def put(self, obj: Object) -> None:
         objects = self.by_kind[_KIND_OF[type(obj)]]

@@ -15,10 +15,12 @@ MOST_PARTS = 128
 
 def clashes(pod: Pod, neighbours: Iterable[Pod], node: Node) -> bool:
     """Whether one of the pods on a node keeps this pod off it. Intricate pods are not compared."""
+    has_demands = pod.host_ports() or pod.spec.affinity.pod_anti_affinity.required
     return not is_intricate(pod) and any(
         share_a_port(pod, other)
         or not node.metadata.labels.keys().isdisjoint(keys_apart(pod, other))
         for other in neighbours
+        if has_demands or other.spec.affinity.pod_anti_affinity.required
         if other.key != pod.key and not is_intricate(other)
     )
 
@@ -44,14 +46,12 @@ def _parts(pod: Pod) -> Iterator[object]:
         yield constraint
         yield from constraint.match_label_keys
         yield from _parts_of_selector(constraint.label_selector)
-    if spec.topology_spread_constraints:  # these tell which nodes it is spread over
-        yield from spec.tolerations
-        yield from spec.node_selector or ()
-        required = spec.affinity.node_affinity.required
-        for node_term in required.node_selector_terms if required else ():
-            yield node_term
-            yield from _parts_of_requirements(node_term.match_expressions)
-            yield from _parts_of_requirements(node_term.match_fields)
+    yield from chain(spec.volumes, spec.tolerations, spec.node_selector or ())
+    required = spec.affinity.node_affinity.required
+    for node_term in required.node_selector_terms if required else ():
+        yield node_term
+        yield from _parts_of_requirements(node_term.match_expressions)
+        yield from _parts_of_requirements(node_term.match_fields)
 
 
 def _parts_of_selector(selector: LabelSelector | None) -> Iterator[object]:

@@ -15,6 +15,17 @@ from extender.objects.selectors import (
 )
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+# The taints of a node that is drained, rebooting or under pressure, and is expected to open again.
+CLOSING_TAINTS = {
+    CORDON.key,
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.cloudprovider.kubernetes.io/shutdown",
+}
 
 
 @lru_cache(maxsize=1024)
@@ -42,8 +53,13 @@ def selects(pod: Pod, node: Node) -> bool:
 
 def may_run_on(pod: Pod, node: Node, ignoring: Container[str] = ()) -> bool:
     """By labels, cordon and taints, apart from the taints whose keys are to be ignored."""
+    return all(taint.key in ignoring for taint in untolerated(pod, node)) and selects(pod, node)
+
+
+def is_closed_to(pod: Pod, node: Node) -> bool:
+    return any(taint.key in CLOSING_TAINTS for taint in untolerated(pod, node))
+
+
+def untolerated(pod: Pod, node: Node) -> list[Taint]:
     taints = (*node.spec.taints, CORDON) if node.spec.unschedulable else node.spec.taints
-    tolerations = pod.spec.tolerations
-    return all(t.key in ignoring or tolerates(tolerations, t) for t in taints) and selects(
-        pod, node
-    )
+    return [taint for taint in taints if not tolerates(pod.spec.tolerations, taint)]

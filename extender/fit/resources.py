@@ -15,6 +15,14 @@ class Shortage(NamedTuple):
     free: Amount | float
 
 
+class _Every:
+    def __contains__(self, resource: object) -> bool:
+        return True
+
+
+EVERY_RESOURCE: Container[str] = _Every()
+
+
 def is_extended(resource: str) -> bool:
     return "/" in resource
 

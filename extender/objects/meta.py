@@ -22,8 +22,7 @@ SHARE = "volume-extender/share"
 REBUILD_AFTER = "volume-extender/rebuild-after"
 REBUILD = "volume-extender/rebuild"  # a label and annotation on volumes, a finalizer on claims
 RETRY = "volume-extender/retry"
-NOMINATION = "volume-extender/nominated-node"
-HELD = "volume-extender/held"  # a taint
+PLACEHOLDER = "volume-extender/placeholder"  # a label, an annotation and a scheduling gate
 
 
 class Struct(msgspec.Struct, rename="camel", gc=False):
@@ -70,7 +69,7 @@ class Annotations(Value, frozen=True):
     share: str = field(default="", name=SHARE)
     rebuild_after: str = field(default="", name=REBUILD_AFTER)
     rebuild: str = field(default="", name=REBUILD)
-    nomination: str = field(default="", name=NOMINATION)
+    placeholder: str = field(default="", name=PLACEHOLDER)
 
 
 class OwnerReference(Value, frozen=True):

@@ -22,6 +22,8 @@ from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector
 from extender.objects.sources import CSISource, InTreeSources
 
+DEFAULT_SCHEDULER = "default-scheduler"
+
 _CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget")
 
 
@@ -133,7 +135,7 @@ class SchedulingGate(Value, frozen=True):
 
 class PodSpec(Struct):
     node_name: str = ""
-    scheduler_name: str = "default-scheduler"
+    scheduler_name: str = DEFAULT_SCHEDULER
     priority: int = 0
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
@@ -206,13 +208,8 @@ class Pod(Object):
         return target is not None and target.status == "True"
 
     @property
-    def nomination(self) -> str:
-        """The scheduler's, or else the one for an attach slot: a node's name, and then a time."""
-        return self.status.nominated_node_name or self.metadata.annotations.nomination
-
-    @property
-    def nominated_node(self) -> str:
-        return self.nomination.partition(" ")[0]
+    def is_of_job(self) -> bool:
+        return any(ref.controller and ref.kind == "Job" for ref in self.metadata.owner_references)
 
     def condition(self, type_: str) -> Condition | None:
         return next((c for c in self.status.conditions if c.type == type_), None)
@@ -229,6 +226,11 @@ class Pod(Object):
 
     def claim_keys(self) -> list[str]:
         return [key_of(self.namespace, name) for name in self.claim_names()]
+
+    def lasting_claim_keys(self) -> list[str]:
+        """Those that are not deleted with the pod."""
+        names = self.claim_names().items()
+        return [key_of(self.namespace, name) for name, is_ephemeral in names if not is_ephemeral]
 
     def exclusive_disks(self) -> list[tuple[str, bool]]:
         return [disk for volume in self.spec.volumes for disk in volume.exclusive_disks()]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from extender.cluster.changes import Change
-from extender.cluster.pods.holds import Hold
+from extender.cluster.pods.holds import Hold, HoldKind
 from extender.cluster.pods.passed import PassedPod
 from extender.cluster.pods.placements import Placement, departure
 from extender.cluster.view import Cluster
@@ -29,16 +29,16 @@ def check_holds(judge_volumes: Judge, context: PodContext, nodes: Set[str]) -> R
         held = [
             hold
             for hold in holds.against(context.pod, node)
-            if hold.is_half_bound or not _is_being_bound(context.cluster, hold)
+            if hold.kind is HoldKind.HALF_BOUND or not _is_being_bound(context.cluster, hold)
         ]
         if held and (
             hold := _resources_taken(context, node, held)
-            or hold_of_volumes_taken(judge_volumes, context, node, held)
+            or _volumes_taken(judge_volumes, context, node, held)
         ):
             yield Refusal(reasons.room_held(hold), {node})
 
 
-def hold_of_volumes_taken(
+def _volumes_taken(
     judge_volumes: Judge, context: PodContext, node: str, held: Sequence[Hold]
 ) -> Hold | None:
     """The hold whose attach slots, static volumes or bytes the pod would take."""
@@ -52,7 +52,7 @@ def _is_being_bound(cluster: Cluster, hold: Hold) -> bool:
     return placement is not None and placement.is_assumed
 
 
-def free_resources(context: PodContext, node: Node) -> FreeResources:
+def _free_resources(context: PodContext, node: Node) -> FreeResources:
     """What the node has left for the pod once the victims and the terminating pods are gone."""
     placements = context.cluster.placements
     used = placements.load[node.name].staying
@@ -68,7 +68,7 @@ def free_resources(context: PodContext, node: Node) -> FreeResources:
 def _resources_taken(context: PodContext, name: str, held: Sequence[Hold]) -> Hold | None:
     cluster, pod = context.cluster, context.pod
     node = cluster.nodes.get(name)
-    if node is None or (free := free_resources(context, node)).shortages(pod):
+    if node is None or (free := _free_resources(context, node)).shortages(pod):
         return None  # no hold is to blame
     # A holder that is still terminating counts once, by its hold.
     for other in cluster.placements.load[name].terminating:

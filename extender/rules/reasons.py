@@ -268,11 +268,16 @@ def attach_limit(driver: str) -> Reason:
     return _reason(Cause.ATTACH_LIMIT, text)
 
 
+def holder(hold: Hold) -> str:
+    why = {
+        HoldKind.RETURNING: "is restarting beside its data",
+        HoldKind.CLOSED_NODE: "is waiting to return to its data",
+    }
+    return f'pod "{hold.pod.key}" {why.get(hold.kind, "is nominated there")}'
+
+
 def room_held(hold: Hold) -> Reason:
-    why = (
-        "is restarting beside its data" if hold.kind is HoldKind.RETURNING else "is nominated there"
-    )
-    return _reason(Cause.ROOM_HELD, f'{ROOM_HELD}: pod "{hold.pod.key}" {why}')
+    return _reason(Cause.ROOM_HELD, f"{ROOM_HELD}: {holder(hold)}")
 
 
 def sibling_waiting(sibling: Pod, outright: bool) -> Reason:

@@ -5,7 +5,8 @@ about 1% of a 1Ti disk and of a 4Ti one, and absolute scores could not tell them
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Set
+from typing import NamedTuple
 
 from extender.cluster.containers import SetIndex
 from extender.cluster.indexes.nodes_by_value import Level
@@ -14,7 +15,7 @@ from extender.objects.selectors import BETA_ZONE, EVERYTHING, ZONE
 from extender.rules.capacity import reported_demands
 from extender.rules.clone import source_volume
 from extender.rules.model import Provisioning, Verdict
-from extender.rules.replicas import score_replicas
+from extender.rules.replicas import replicated_bytes, score_replicas
 from extender.rules.static_volumes import StaticMatcher
 
 MAX_SCORE = 10
@@ -22,31 +23,49 @@ MAX_SCORE = 10
 Measure = dict[str, Level]  # bytes, by node
 
 
-def score(verdict: Verdict, pack: bool) -> dict[str, int]:
-    """A node that is left out scores 0."""
-    replicas = score_replicas(verdict.context, verdict.fits)
-    if not verdict.context.delayed:
-        return replicas
-    scores = _score_new_volumes(verdict, pack)
-    if not replicas:
-        return scores
-    # Data that exists outweighs room for more.
-    return {n: (4 * replicas.get(n, 0) + scores.get(n, 0)) // 5 for n in scores.keys() | replicas}
+class Scores(NamedTuple):
+    by_node: dict[str, int]  # a node that is left out scores 0
+    measures: dict[str, Measure]  # what they rest on, by its name
+
+    def explain(self, node: str) -> str:
+        grounds = [
+            f"{name}: {_size(measure[node])} there, "
+            f"{_size(min(measure.values()))} to {_size(max(measure.values()))} on all"
+            if node in measure
+            else f"{name}: none there"
+            for name, measure in self.measures.items()
+            if measure
+        ]
+        why = "; ".join(grounds) or "storage favours no node"
+        return f"{self.by_node.get(node, 0)} of {MAX_SCORE}, by {why}"
 
 
-def _score_new_volumes(verdict: Verdict, pack: bool) -> dict[str, int]:
-    measures = [(room, pack) for room in _room_by_class(verdict)]
-    measures.append((_static_sizes(verdict), True))
+def _size(level: Level) -> str:
+    return f"{float(level) / 2**30:.4g}Gi"
+
+
+def score(verdict: Verdict, pack: bool) -> Scores:
+    context = verdict.context
+    replicas = score_replicas(context, verdict.fits)
+    measures: dict[str, Measure] = {"data in replicas": dict(replicated_bytes(context))}
+    if not context.delayed:
+        return Scores(replicas, measures)
+    rooms = {f'room in class "{name}"': room for name, room in _room_by_class(verdict).items()}
+    sizes = _static_sizes(verdict)
     rankings = [
         _rank(part, least_is_best)
-        for measure, least_is_best in measures
+        for measure, least_is_best in (*((room, pack) for room in rooms.values()), (sizes, True))
         for part in _within_zones(verdict, measure)
         if part
     ]
-    return _prefer_clone_sources(verdict, _mean(rankings))
+    scores, measures["clone's source"] = _prefer_clone_sources(verdict, _mean(rankings))
+    if replicas:  # data that exists outweighs room for more
+        nodes = scores.keys() | replicas
+        scores = {node: (4 * replicas.get(node, 0) + scores.get(node, 0)) // 5 for node in nodes}
+    return Scores(scores, {**measures, **rooms, "size of the free volumes": sizes})
 
 
-def _room_by_class(verdict: Verdict) -> Iterable[Measure]:
+def _room_by_class(verdict: Verdict) -> dict[str, Measure]:
     """A budget goes before a report, since it says how much of the disk is meant to be used."""
     context = verdict.context
     measures: dict[str, Measure] = defaultdict(dict)
@@ -60,7 +79,7 @@ def _room_by_class(verdict: Verdict) -> Iterable[Measure]:
             is_reported = context.cluster.tracks_capacity(storage_class)
             if budgets.has_default if is_reported else (budgets.is_enforced or is_directory):
                 measures[storage_class.name] |= budgets.by_free_space.of(nodes)
-    return measures.values()
+    return measures
 
 
 def _static_sizes(verdict: Verdict) -> Measure:
@@ -105,13 +124,18 @@ def _mean(rankings: list[dict[str, int]]) -> dict[str, int]:
     return {node: sum(values) // len(values) for node, values in scores.items()}
 
 
-def _prefer_clone_sources(verdict: Verdict, scores: dict[str, int]) -> dict[str, int]:
+def _prefer_clone_sources(
+    verdict: Verdict, scores: dict[str, int]
+) -> tuple[dict[str, int], Measure]:
     """Nodes that reach a clone's source score 6 to 10, and the others 0 to 4."""
     context = verdict.context
     near: Set[str] = verdict.fits
+    size = 0
     for claim, _ in context.delayed:
         if (source := source_volume(context, claim)) and source.topology != EVERYTHING:
             near = near & context.topology.nodes.select(source.topology)
+            size += source.spec.capacity.bytes
     if len(near) in (0, len(verdict.fits)):
-        return scores
-    return {n: scores.get(n, 0) * 4 // MAX_SCORE + (6 if n in near else 0) for n in verdict.fits}
+        return scores, {}
+    scores = {n: scores.get(n, 0) * 4 // MAX_SCORE + (6 if n in near else 0) for n in verdict.fits}
+    return scores, dict.fromkeys(near, size)

@@ -5,19 +5,24 @@ from contextlib import contextmanager
 
 from extender import log, metrics
 from extender.client.api import Api, ApiError
+from extender.client.events import Outbox
 from extender.cluster.view import Cluster
+from extender.holds.decider import Decider
+from extender.holds.lost_nominations import LostNominations
+from extender.holds.rivals import Rivals
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate
 from extender.rules.model import Undecided, Victims
-from extender.rules.scoring import score
+from extender.rules.scoring import Scores, score
 from extender.scheduling.bind.binder import BindRequest
 from extender.scheduling.bind.reservation import BindError
 from extender.scheduling.filter.filter import Candidates, Filter
 from extender.scheduling.live import Live
-from extender.scheduling.preemption.lost_nominations import LostNominations
 from extender.scheduling.wakeups.refused import RefusedPods
 from extender.settings import Settings
+
+_MOST_SCORED = 64  # a pod's bind call follows its prioritize call at once
 
 
 class Extender:
@@ -30,10 +35,16 @@ class Extender:
         self.cluster = cluster
         self.settings = settings
         self.refused = RefusedPods(cluster, settings)
-        self._lost_nominations = LostNominations(cluster, settings)
-        self.live = (
-            Live(cluster, self.refused, self._lost_nominations, api, settings) if api else None
-        )
+        self.decider = Decider(cluster, settings, api.credentials.namespace if api else None)
+        self.rivals, outbox = Rivals(cluster, settings), Outbox()
+        self._lost_nominations = LostNominations(cluster, self.rivals, outbox)
+        self._scored: dict[str, Scores] = {}  # by pod UID, until its bind
+        self.live: Live | None = None
+        if api:
+            self.live = Live(
+                cluster, self.refused, self.decider, self.rivals, outbox, api, settings
+            )
+        cluster.once_started(self.decider.start)
         self._filter = Filter(cluster, self.refused, bool(api) and not settings.serve_bind)
 
     def why_unready(self) -> str | None:
@@ -52,10 +63,10 @@ class Extender:
         """
         names = candidates.names
         with self._deciding():
+            self._scored.pop(pod.uid, None)
             passed, verdicts = self._filter.run(pod, candidates, shortlist)
             if self.live:
                 self.live.early_nominator.note_filter(pod)
-                self.live.slot_preemptor.note_verdicts(pod, [] if passed else verdicts)
 
         refusals = [] if shortlist and passed else [r for v in verdicts for r in v.refusals]
         reasons: dict[str, str] = {}
@@ -71,7 +82,10 @@ class Extender:
         """Scores from 0 to 10. A node that is left out scores 0."""
         with self._deciding():
             verdict = self._filter.verdict_for_scoring(pod, candidates)
-            scores = score(verdict, pack=self.settings.scoring == "pack")
+            self._scored[pod.uid] = scored = score(verdict, pack=self.settings.scoring == "pack")
+            if len(self._scored) > _MOST_SCORED:
+                del self._scored[next(iter(self._scored))]
+        scores = scored.by_node
         log.debug("prioritize", pod=pod.key, nodes=len(candidates.names), scored=len(scores))
         return scores
 
@@ -83,14 +97,15 @@ class Extender:
             kept = verdict.without_avoided().fits or verdict.fits
             if kept:
                 self._lost_nominations.note_preemption(pod)
-                if self.live:
-                    self.live.slot_preemptor.cancel(pod)
         log.info("preempt", pod=pod.key, nodes=len(nodes), kept=len(kept), held=is_held)
         return kept
 
     def bind(self, request: BindRequest) -> str:
         """Returns why the pod was not bound, or nothing if it was."""
         outcome, message = "bound", ""
+        with self.cluster.lock:
+            scored = self._scored.pop(request.uid, None)
+        why = scored.explain(request.node) if scored else "not scored, as when one node fits"
         try:
             if self.live is None:
                 raise BindError("denied", "bind needs a live cluster, not --state or --demo")
@@ -103,15 +118,14 @@ class Extender:
             outcome, message = "failed", str(error)
         metrics.BINDS.labels(outcome).inc()
         pod = key_of(request.namespace, request.name)
-        log.info("bind", pod=pod, node=request.node, outcome=outcome, error=message)
+        log.info("bind", pod=pod, node=request.node, outcome=outcome, error=message, score=why)
         return message
 
     def _must_not_preempt(self, pod: Pod) -> bool:
         if pause := self._lost_nominations.pause_left(pod):
             self.refused.wake_after(pod, pause)
             return True
-        is_detaching = self.live is not None and self.live.slot_preemptor.waits_for_detach(pod)
-        return is_detaching or self.refused.delays_preemption(pod)
+        return self.refused.delays_preemption(pod)
 
     @contextmanager
     def _deciding(self) -> Iterator[None]:

@@ -6,6 +6,8 @@ from extender import metrics
 from extender.cluster.capacity.summary import Totals, pools_of
 from extender.cluster.pods.holds import HoldKind
 from extender.cluster.view import Cluster
+from extender.holds.record import FOR_A_HOLD
+from extender.objects.meta import PLACEHOLDER
 from extender.scheduling.extender import Extender
 
 
@@ -24,7 +26,11 @@ def update_gauges(extender: Extender) -> None:
     for kind, records in cluster.custom.by_kind.items():
         metrics.CACHE_OBJECTS.labels(kind.name).set(len(records))
     if live := extender.live:
-        metrics.FENCED_NODES.set(len(live.fence.fenced))
+        with cluster.lock:
+            placeholders = live.placeholders.by_name.values()
+            purposes = Counter(pod.metadata.labels[PLACEHOLDER] for pod in placeholders)
+        for purpose in [FOR_A_HOLD]:
+            metrics.PLACEHOLDERS.labels(purpose).set(purposes[purpose])
         metrics.WAITING_BINDS.set(len(live.binder.waiting))
         metrics.OLDEST_BIND.set(live.binder.waiting.oldest_age())
         for informer in live.watches.informers:

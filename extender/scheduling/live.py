@@ -6,13 +6,19 @@ from functools import partial
 
 from extender import log
 from extender.client.api import Api
+from extender.client.events import Outbox
 from extender.client.watches import Watches
 from extender.cluster.view import Cluster
+from extender.holds.binds import BindHolds
+from extender.holds.decider import Decider
+from extender.holds.early_nominations import EarlyNominator
+from extender.holds.keeper import Keeper
+from extender.holds.nominations import Nominations
+from extender.holds.placeholders import Placeholders
+from extender.holds.rivals import Rivals
+from extender.holds.trail import Trail
+from extender.objects.pod import DEFAULT_SCHEDULER
 from extender.scheduling.bind.binder import Binder
-from extender.scheduling.early_nomination import EarlyNominator
-from extender.scheduling.fence.fence import Fence
-from extender.scheduling.preemption.attach_slots import SlotPreemptor
-from extender.scheduling.preemption.lost_nominations import LostNominations
 from extender.scheduling.wakeups.refused import RefusedPods
 from extender.scheduling.wakeups.waker import Waker
 from extender.settings import Settings
@@ -29,21 +35,37 @@ class Live:
         self,
         cluster: Cluster,
         refused: RefusedPods,
-        lost_nominations: LostNominations,
+        decider: Decider,
+        rivals: Rivals,
+        outbox: Outbox,
         api: Api,
         settings: Settings,
     ) -> None:
         self._cluster = cluster
+        self._decider = decider
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self.api = api
+        self.outbox = outbox
         self.watches = Watches(api, cluster, settings)
-        self.binder = Binder(cluster, api, self.watches, settings, self._stopping)
-        self.fence = Fence(cluster, api, self.watches, settings)
-        self.slot_preemptor = SlotPreemptor(cluster, api, self.watches, settings, lost_nominations)
-        self._lost_nominations = lost_nominations
-        self.early_nominator = EarlyNominator(cluster, api, self.watches, settings)
+        self.placeholders = Placeholders(cluster, api)
+        self._trail = Trail(cluster, outbox)
+        # The default scheduler needs no placeholder if it asks us, and would keep the holder out.
+        self._keeper = (
+            None
+            if DEFAULT_SCHEDULER in settings.scheduler_names
+            else Keeper(cluster, self.placeholders, rivals, self._trail)
+        )
+        self._nominations = Nominations(cluster, api)
+        self.early_nominator = EarlyNominator(cluster, self._nominations, settings)
+        holds = BindHolds(
+            cluster, decider, rivals, self._nominations, self.placeholders, self._keeper
+        )
+        self.binder = Binder(cluster, api, self.watches, holds, settings, self._stopping)
         self._waker = Waker(cluster, refused, api, settings)
+
+    def is_current(self) -> bool:
+        return self.watches.is_current
 
     def start(self) -> None:
         for informer in self.watches.informers:
@@ -51,10 +73,11 @@ class Live:
         for optional in self.watches.optional_informers:
             self.run(f"watch of {optional.kind.plural}", partial(self._once_synced, optional.run))
         self.run("wake-ups", partial(self._once_synced, self._waker.run))
-        self.run("early nominations", self.early_nominator.run)
-        self.run("fence", self.fence.run)
-        self.run("attach slot preemption", self.slot_preemptor.run)
-        self.run("preemption events", partial(self._lost_nominations.post_events, self.api))
+        self.run("nominations", self._nominations.run)
+        self.run("early nominations", partial(self.early_nominator.run, self.is_current))
+        if self._keeper:
+            self.run("placeholders", partial(self._keeper.run, self.is_current))
+        self.run("events", partial(self.outbox.run, self.api))
         self.run("expiry", self._expire)
         self.run("hang-ups", self._look_for_hang_ups)
 
@@ -74,6 +97,7 @@ class Live:
     def stop(self) -> None:
         self._stopping.set()
         self.binder.waiting.wake_all()
+        self.placeholders.stop()
 
     def why_unhealthy(self) -> str | None:
         dead = [thread.name for thread in self._threads if not thread.is_alive()]
@@ -92,9 +116,10 @@ class Live:
 
     def _expire(self, stopping: threading.Event) -> None:
         while not stopping.wait(_TICK_SECONDS):
-            with self._cluster.lock:
+            with self._cluster.lock, log.skip_on_error("expiry", "what was overdue"):
                 self.binder.unconfirmed.roll_back_overdue(self.watches.is_current)
-                self._cluster.holds.expire()
+                for hold in self._decider.tick():
+                    self._trail.lapsed(hold)
                 self._cluster.passed.expire()
                 if self.watches.is_current:  # otherwise a newer report may have been missed
                     self._cluster.ledger.expire()

@@ -11,6 +11,9 @@ from extender.scheduling.gauges import update_gauges
 
 # Above podMaxBackoffSeconds, so that the retries of a single pod keep the probe failing.
 _RECENT_CALL_SECONDS = 40
+# After an outage the scheduler is back before the view is, which is no reason to restart it.
+_CATCH_UP_SECONDS = 20
+_LOCK_SECONDS = 1.5
 
 
 class SchedulerLiveness:
@@ -23,15 +26,25 @@ class SchedulerLiveness:
     def __init__(self, extender: Extender) -> None:
         self._extender = extender
         self._last_ready = 0.0
+        self._calling_since: float | None = None
 
     def why_restart(self) -> str | None:
         now = time.time()
         if not (problem := self._extender.why_unready()):
-            self._last_ready = now
-            return None
+            self._last_ready, self._calling_since = now, None
+            return self._why_blocked()
         (gauge,) = metrics.LAST_CALL.collect()
         is_calling = gauge.samples[0].value > max(self._last_ready, now - _RECENT_CALL_SECONDS)
-        return problem if is_calling else self._extender.why_unhealthy()
+        self._calling_since = (self._calling_since or now) if is_calling else None
+        is_behind = now - (self._calling_since or now) > _CATCH_UP_SECONDS
+        return problem if is_behind else self._extender.why_unhealthy()
+
+    def _why_blocked(self) -> str | None:
+        lock = self._extender.cluster.lock
+        if not lock.acquire(timeout=_LOCK_SECONDS):
+            return "the view is locked, so filter cannot answer"
+        lock.release()
+        return None
 
 
 def probes(extender: Extender) -> Blueprint:

@@ -19,6 +19,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from extender import log
+from extender.client.api import MOST_CONNECTIONS
 from extender.scheduling.bind.limits import MAX_BUSY_BINDS
 from extender.scheduling.extender import Extender
 from extender.server.app import create_app, create_probe_app
@@ -28,7 +29,7 @@ from extender.settings import Settings
 
 # Threads and files that waiting binds must leave to the other verbs and to idle connections.
 _SPARE_THREADS = MAX_BUSY_BINDS + 64
-_SPARE_FILES = MAX_BUSY_BINDS + 256
+_SPARE_FILES = MAX_BUSY_BINDS + MOST_CONNECTIONS + 256
 
 
 class QuietLogger(Logger):  # type: ignore[misc]

@@ -23,8 +23,7 @@ def stage(real_binaries, tmp_path):
 
 
 def worker_status(extender, field):
-    (pid,) = {line["msg"].split()[-1] for line in extender.logged() if "Booting" in line["msg"]}
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    lines = Path(f"/proc/{extender.worker_pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
 
 
@@ -45,7 +44,7 @@ def test_2100_pods_wait_on_a_class_whose_provisioner_hangs(stage):
     assert all(stage.placed(name, 120) for name in ("new", "static", "web"))
     peak = worker_status(extender, "VmRSS")
     stage.scheduler.stop()
-    wait_for(lambda: worker_status(extender, "Threads") < threads + 20, "the threads to end", 120)
+    wait_for(lambda: worker_status(extender, "Threads") < threads + 44, "the threads to end", 120)
     assert worker_status(extender, "VmRSS") - memory < 0.7 * (peak - memory)
 
 

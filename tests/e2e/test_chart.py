@@ -1,5 +1,6 @@
 """What the chart renders, and that the manifests for kustomize say the same."""
 
+import re
 import subprocess
 import tomllib
 
@@ -62,6 +63,10 @@ def test_the_chart_passes_lint_and_is_for_this_version(helm):
     assert "0 chart(s) failed" in helm.run("lint", "--strict", CHART, values={})
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert pod_of(helm.template())["spec"]["initContainers"][0]["image"].endswith(f":{version}")
+    texts = (path.read_text() for path in ROOT.glob("deploy/**/*.yaml"))
+    named = r"(?:newTag: |volume-extender:|^version: |appVersion: )(\d+\.\d+\.\d+)"
+    assert set(re.findall(named, "".join(texts), re.MULTILINE)) == {version}
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -70,6 +75,7 @@ def test_the_chart_passes_lint_and_is_for_this_version(helm):
         ("v1.33.5-eks-113cf36", "v1.33.5"),
         ("v1.32.9-gke.1072000", "v1.32.9"),
         ("v1.34.1+k3s1", "v1.34.1"),
+        ("1.35", "v1.35.0"),  # as Argo CD gives it
         ("v1.35.0-rc.1", "v1.35.0-rc.1"),
     ],
 )

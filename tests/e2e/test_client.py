@@ -57,13 +57,16 @@ def test_a_proxy_resolves_the_server_and_the_tls_name_still_holds(stage, scheme)
     assert tunnel.hosts == ["api.invalid"]
 
 
-@pytest.mark.parametrize(("exempt", "hosts"), [("example.com", ["127.0.0.1"]), ("127.0.0.1", [])])
-def test_the_proxy_of_the_environment_is_used_unless_exempt(stage, monkeypatch, exempt, hosts):
+@pytest.mark.parametrize(
+    ("server", "hosts"), [("https://api.invalid", ["api.invalid"]), (None, [])], ids=["far", "near"]
+)
+def test_the_environments_proxy_is_used_except_for_loopback(stage, monkeypatch, server, hosts):
     tunnel = stage.enter_context(Tunnel("http", stage.plane))
     monkeypatch.setenv("https_proxy", tunnel.url)
-    monkeypatch.setenv("no_proxy", exempt)
+    monkeypatch.setenv("no_proxy", "example.com")
+    cluster = {"tls-server-name": "kubernetes"}
 
-    with connect(stage.plane.kubeconfig()) as api:
+    with connect(stage.plane.kubeconfig(server=server, cluster=cluster)) as api:
         api.list(kinds.NODES)
 
     assert tunnel.hosts == hosts

@@ -107,8 +107,8 @@ def test_each_added_right_is_used_and_is_lacking_from_the_stock_roles(stage, ren
         for _, path in list(proxy.requests)
     }
     for role in rendered["ClusterRole"] + rendered["Role"]:
-        if role["metadata"]["name"] == "volume-extender:holds":
-            continue  # test_holds.py and test_slot_preemption.py need each of these
+        if role["metadata"]["name"] == "volume-extender:placeholders":
+            continue  # test_holds.py needs each of these
         for rule in role["rules"]:
             for verb, resource in itertools.product(rule["verbs"], rule["resources"]):
                 assert (verb, resource) in used

@@ -1,6 +1,6 @@
 """A backlog of pods with local volumes, in a cluster that is large enough to nominate them."""
 
-from extender.scheduling.early_nomination import MIN_NODES
+from extender.holds.early_nominations import MIN_NODES
 from tests.harness import manifests as m
 from tests.harness.living import repelling
 from tests.harness.plane import ControlPlane

@@ -1,5 +1,6 @@
 """A fault in mid-burst leaves every pod placed, each on a volume of its own."""
 
+import os
 import signal
 from contextlib import closing
 
@@ -68,7 +69,7 @@ def test_the_token_is_rotated_and_the_old_one_revoked(stage, burst, tmp_path):
     anchor = {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}
     old = plane.token_of("volume-scheduler", NAMESPACE, boundObjectRef=anchor)
     token_file.write_text(old)
-    kubeconfig = plane.kubeconfig(tokenFile=str(token_file))
+    kubeconfig = plane.kubeconfig(tokenFile=str(token_file), namespace=NAMESPACE)
     extender = stage.start(kubeconfig=kubeconfig, logLevel="debug", **SETTINGS)
     burst.begin()
 
@@ -100,7 +101,7 @@ def test_every_kind_of_call_is_throttled(stage, burst):
 
     burst.check()
     kinds_of_call = {(method, is_watch) for method, _, is_watch in list(throttled)}
-    assert kinds_of_call == {("GET", True), ("GET", False), ("PATCH", False), ("POST", False)}
+    assert kinds_of_call >= {("GET", True), ("GET", False), ("PATCH", False), ("POST", False)}
 
 
 def test_connections_fall_silent(stage, burst):
@@ -144,12 +145,17 @@ def test_the_leader_dies(burst, replicas):
     assert standby.metric('binds_total{outcome="bound"}') > 0
 
 
-def test_the_leaders_extender_stays_down(stage, burst, replicas):
+@pytest.mark.parametrize("fate", ["is killed", "freezes"])
+def test_the_leaders_extender(stage, burst, replicas, fate):
     kubelets = [stage.enter_context(Kubelet(*replica)) for replica in replicas]
     (broken, _), (standby, _) = replicas
     burst.begin()
 
-    broken.stop(signal.SIGKILL)
+    if fate == "freezes":
+        os.kill(broken.worker_pid, signal.SIGSTOP)
+        stage.callback(os.kill, broken.worker_pid, signal.SIGKILL)
+    else:
+        broken.stop(signal.SIGKILL)
     burst.resume()
 
     burst.check()

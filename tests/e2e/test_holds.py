@@ -1,60 +1,29 @@
 """A database keeps its place beside its data, with the default scheduler running beside ours."""
 
 import random
-import time
 
 import pytest
 
 from tests.harness import manifests as m
 from tests.harness.api import path_of
-from tests.harness.living import (
-    DEFAULT,
-    HELD,
-    LivingStage,
-    database,
-    living_plane,
-    repelling,
-    web,
-)
+from tests.harness.living import DEFAULT, OURS, database, repelling, web
+from tests.harness.plane import NAMESPACE
 from tests.harness.process import wait_for
+from tests.harness.webhook import Webhook
 
-OURS = "volume-scheduler"
-HELD_FOR_DB = 'had room held for another pod: pod "default/db-0"'
+HELD_FOR_DB = 'held for another pod: pod "default/db-0"'
 
 both = pytest.mark.parametrize("scheduler", ["stock", "extender"])
 
 
-@pytest.fixture(scope="module")
-def plane(real_binaries, tmp_path_factory):
-    with living_plane(tmp_path_factory.mktemp("living")) as started:
-        yield started
-
-
 @pytest.fixture
-def stage(plane):
-    with LivingStage(plane) as started:
-        yield started
-
-
-def start(stage, scheduler="extender", **settings):
-    if scheduler == "stock":
-        return stage.start_one_stock_scheduler()
-    stage.start_default_scheduler()
-    return stage.start(**settings)
-
-
-def fill_node(stage, web_scheduler=DEFAULT, **db):
-    """On four CPUs: a database of two, and two web pods. Three more web pods are Pending."""
-    stage.create(m.node("n1", cpu="4"), m.static_class(), m.volume("v", m.on("n1")))
-    stage.create(database(cpu="2", **db))
-    stage.settled("db", 1)
-    stage.create(web(5, scheduler=web_scheduler))
-    stage.settled("web", 2, waiting=3)
+def stage(living):
+    return living
 
 
 def test_with_stock_a_restarted_database_loses_its_node(stage):
-    start(stage, "stock")
-    fill_node(stage)
+    stage.start_both("stock")
+    stage.fill_node()
 
     stage.restart("db-0")
 
@@ -64,44 +33,46 @@ def test_with_stock_a_restarted_database_loses_its_node(stage):
 
 @pytest.mark.parametrize(("priority", "restarts"), [("", 20), ("high", 2)])
 def test_a_database_on_a_full_node_comes_back_each_time(stage, priority, restarts):
-    extender = start(stage)
-    fill_node(stage, priorityClassName=priority)
+    extender = stage.start_both()
+    stage.fill_node(priorityClassName=priority)
 
     for _ in range(restarts):
         stage.restart("db-0")
         assert stage.placed("db-0") == "n1"
-        stage.unfenced()
+        stage.released()
 
     assert not stage.victims()
-    assert len(stage.fences()) == restarts
-    assert extender.metric("holds") == extender.metric("fenced_nodes") == 0
+    assert not stage.nodes_written() and not stage.kubelets.rejected
+    wait_for(lambda: extender.metric("holds") == extender.metric("placeholders") == 0, "the gauges")
+    assert "room on node n1 is held" in stage.event("HoldStarted")
 
 
 @pytest.mark.parametrize("config", ["scheduler.yaml", "scheduler-alongside.yaml"])
-def test_among_pods_of_one_scheduler_nothing_is_written(stage, config):
+def test_among_pods_of_one_scheduler_it_comes_back_too(stage, config):
     name = OURS if config == "scheduler.yaml" else DEFAULT
     if name == OURS:
         stage.start_default_scheduler()
     stage.start(config, schedulerNames=[name], serveBind=name == OURS)
-    fill_node(stage, web_scheduler=name, scheduler=name)
+    stage.fill_node(web_scheduler=name, scheduler=name)
 
     for _ in range(2):
         stage.restart("db-0")
         assert stage.placed("db-0") == "n1"
 
     assert not stage.victims()
-    assert not stage.spec_writes()
+    assert not stage.nodes_written()
+    assert name == OURS or not stage.own_pods.events  # which would keep the database itself out
 
 
 @pytest.mark.parametrize("web_scheduler", [DEFAULT, OURS])
 def test_the_hold_of_a_database_that_is_scaled_to_zero_runs_out(stage, web_scheduler):
-    start(stage, holdSeconds=4)
-    fill_node(stage, web_scheduler)
+    stage.start_both(holdSeconds=4)
+    stage.fill_node(web_scheduler)
 
     stage.scale("StatefulSet", "db", 0)
 
-    words = "untolerated taint" if web_scheduler == DEFAULT else HELD_FOR_DB
-    wait_for(lambda: words in str(stage.of_app("web")), "a web pod to be told of the hold")
+    assert web_scheduler == OURS or HELD_FOR_DB in stage.event("RoomHeld")
+    wait_for(lambda: HELD_FOR_DB in str(stage.api.list("Event")), "a web pod to be told")
     stage.settled("web", 4, waiting=1)
     events = stage.pods.events
     gone_at = next(at for at, type_, _ in events if type_ == "DELETED")
@@ -110,14 +81,15 @@ def test_the_hold_of_a_database_that_is_scaled_to_zero_runs_out(stage, web_sched
         if "nodeName" in pod["spec"]:
             placed_at.setdefault(pod["metadata"]["uid"], at)
     assert sorted(placed_at.values())[-2] - gone_at > 3
-    stage.unfenced()
+    assert "no longer held" in stage.event("HoldLapsed")
+    stage.released()
 
 
 def test_deleting_the_claim_ends_the_hold(stage):
-    start(stage, holdSeconds=3600)
-    fill_node(stage)
+    stage.start_both(holdSeconds=3600)
+    stage.fill_node()
     stage.scale("StatefulSet", "db", 0)
-    wait_for(stage.fence, "the taint")
+    stage.held()
 
     stage.api.call("DELETE", path_of("PersistentVolumeClaim", "data-db-0"))
 
@@ -125,11 +97,12 @@ def test_deleting_the_claim_ends_the_hold(stage):
 
 
 @pytest.mark.parametrize("scheduler", [DEFAULT, OURS])
-def test_a_pod_of_higher_priority_passes_the_fence(stage, scheduler):
-    start(stage, holdSeconds=3600)
-    fill_node(stage)
+def test_a_pod_of_higher_priority_passes_the_placeholder(stage, scheduler):
+    stage.start_both(holdSeconds=3600)
+    stage.fill_node()
     stage.scale("StatefulSet", "db", 0)
-    wait_for(lambda: stage.fence() and not stage.api.get("Pod", "db-0"), "the taint alone")
+    stage.gone("db-0")
+    stage.held()
 
     stage.create(m.pod("urgent", cpu="2", priorityClassName="high", scheduler=scheduler))
 
@@ -145,50 +118,50 @@ def fill_with_web_pods(stage):
 
 @both
 def test_a_pod_that_preempts_is_placed_after_one_round(stage, scheduler):
-    start(stage, scheduler)
+    stage.start_both(scheduler)
     fill_with_web_pods(stage)
 
     stage.create(m.pod("db", "data", cpu="2", priorityClassName="high"))
 
     assert stage.placed("db") == "n1"
     assert len(stage.victims()) == 2
-    stage.unfenced()
+    stage.released()
 
 
-@pytest.mark.parametrize("fault", ["the released role", "a policy that refuses"])
-def test_without_the_fence_the_evictions_still_stop(stage, fault):
-    if fault == "the released role":
-        extender = start(stage, kubeconfig=stage.account("released"))
+@pytest.mark.parametrize("fault", ["no right", "a quota of no pods"])
+def test_without_placeholders_the_evictions_still_stop(stage, fault):
+    if fault == "no right":
+        extender = stage.start_both(kubeconfig=stage.account_without_the_right("limited"))
     else:
-        extender = start(stage, kubeconfig=stage.account("refused", is_refused=True))
+        stage.plane.kubectl("create", "quota", "none", "--hard=pods=0", f"--namespace={NAMESPACE}")
+        stage.callback(stage.api.delete, "ResourceQuota", "none", NAMESPACE)
+        extender = stage.start_both()
     fill_with_web_pods(stage)
 
+    def fail_binding(request):
+        """So that the default scheduler wins each race for the freed room."""
+        return 500 if request["name"] == "db" else None
+
+    stage.enter_context(Webhook(stage.plane, fail_binding, "pods/binding"))
     stage.create(m.pod("db", "data", cpu="3", priorityClassName="high"))
 
-    def outcome():
-        paused = stage.api.list("Event", fieldSelector="reason=PreemptionPaused")
-        return paused[0]["message"] if paused else stage.node_of("db")
-
-    # It is a race, which the pod may win by chance.
-    if (message := wait_for(outcome, "the pod to give up", 60)) != "n1":
-        assert 'last by scheduler "default-scheduler" on node n1' in message
-        assert extender.metric("lost_nominations_total") == 2
-        evicted, asked = stage.victims(), len(extender.logged("preempt"))
-        stage.api.delete("Pod", min(stage.placements()))  # so that the scheduler tries again
-        wait_for(lambda: len(extender.logged("preempt")) > asked, "another attempt", 60)
-        assert extender.logged("preempt")[asked]["kept"] == 0
-        assert stage.victims() == evicted
-    assert len(stage.victims()) <= 9
-    assert len(extender.logged("cannot fence other schedulers off held room")) == 1
-    assert not stage.fences()
+    assert 'last by scheduler "default-scheduler" on node n1' in stage.event("PreemptionPaused")
+    assert extender.metric("lost_nominations_total") == 2
+    evicted, asked = stage.victims(), len(extender.logged("preempt"))
+    stage.api.delete("Pod", min(stage.placements()))  # so that the scheduler tries again
+    wait_for(lambda: len(extender.logged("preempt")) > asked, "another attempt", 60)
+    assert extender.logged("preempt")[asked]["kept"] == 0
+    assert stage.victims() == evicted and len(evicted) <= 9
+    assert len(extender.logged("cannot write placeholders")) == 1
+    assert not stage.own_pods.events
 
 
-def test_the_next_start_lifts_the_taint_and_lets_the_database_in(stage):
-    extender = start(stage)
-    fill_node(stage)
+def test_the_next_start_lets_the_database_in(stage):
+    extender = stage.start_both()
+    stage.fill_node()
     stage.kubelets.stop_seconds = 3600
     stage.api.call("DELETE", path_of("Pod", "db-0"))
-    wait_for(stage.fence, "the taint")
+    stage.held()
 
     extender.stop()
     stage.kubelets.stop_seconds = 0
@@ -196,46 +169,29 @@ def test_the_next_start_lifts_the_taint_and_lets_the_database_in(stage):
     extender.start()
 
     assert stage.placed("db-0", 60) == "n1"
-    stage.unfenced()
-    assert len(stage.fences()) == 1
-
-
-def test_a_taint_that_no_replica_knows_the_reason_for_goes_at_its_deadline(stage):
-    theirs = {
-        "key": "team",
-        "value": "a",
-        "effect": "NoSchedule",
-        "timeAdded": "2020-01-01T00:00:00Z",
-    }
-    deadline = int(time.time()) + 6
-    taint = {"key": HELD, "value": str(deadline), "effect": "NoSchedule"}
-    stage.create(m.node("n1", taints=[theirs, taint]))
-    stage.start_extender()
-
-    stage.unfenced()
-
-    assert time.time() >= deadline
-    assert stage.api.get("Node", "n1")["spec"]["taints"] == [theirs]
+    stage.released()
 
 
 @pytest.mark.parametrize("is_killed", [False, True], ids=["both live", "the leader is killed"])
 def test_two_replicas_agree(stage, is_killed):
     stage.start_extender(holdSeconds=8)
-    leader = start(stage, holdSeconds=8)
-    fill_node(stage)
+    leader = stage.start_both(holdSeconds=8)
+    stage.fill_node()
     stage.restart("db-0")
     stage.placed("db-0")
-    stage.unfenced()
+    stage.released()
 
     stage.scale("StatefulSet", "db", 0)
-    wait_for(lambda: stage.fence() and not stage.api.get("Pod", "db-0"), "the taint alone")
+    stage.gone("db-0")
+    stage.held()
     if is_killed:
         leader.stop()
-        leader.start()  # it knows nothing of the pod that has gone
+        leader.start()  # only the placeholder tells it of the pod that has gone
 
     stage.settled("web", 4, waiting=1)
-    stage.unfenced()
-    assert [lifted <= deadline for deadline, lifted in stage.fences()] == [True, True]
+    stage.released()
+    gone_at = max(at for at, type_, _ in stage.pods.events if type_ == "DELETED")
+    assert 6 < stage.own_pods.events[-1].at - gone_at < 8 + 4
 
 
 NOMINEE_NEEDS = {
@@ -258,13 +214,13 @@ def test_a_nominee_keeps_the_last(stage, scheduler, last):
     stage.create(NOMINEE_NEEDS[last])
     stage.settle()
     stage.kubelets.stop_seconds = 3600
-    start(stage, scheduler)
+    stage.start_both(scheduler)
     stage.create(web(1, cpu="60"))
     stage.settled("web", 1)
     stage.create(m.pod("db", "data", cpu="10", priorityClassName="high"))
     wait_for(lambda: stage.api.get("Pod", "db")["status"].get("nominatedNodeName"), "a nomination")
     stage.scale("Deployment", "web", 0)
-    stage.unfenced()
+    stage.settled("web", 0)
 
     stage.create(m.pod("low", "scratch"))
 
@@ -284,7 +240,7 @@ def test_a_new_replica_leaves_a_waiting_one_its_node(stage, scheduler):
     stage.start_driver({"n1": 900, "n2": 100})
     stage.create(m.bound("data-db-0", m.on("n1"), class_name="fast"))
     stage.settle()
-    start(stage, scheduler)
+    stage.start_both(scheduler)
     blocker = m.pod("blocker", cpu="64", nodeName="n1")
     replica = repelling("db")
     replica["affinity"] |= m.preferring(m.term(m.HOST, "n1"))["affinity"]
@@ -303,7 +259,7 @@ def test_a_new_replica_leaves_a_waiting_one_its_node(stage, scheduler):
 
 def test_a_new_replica_leaves_a_restarting_one_its_node(stage):
     stage.start_driver({"n1": 900, "n2": 100})
-    start(stage)
+    stage.start_both()
     stage.create(database(class_name="fast", **repelling("db")))
     assert wait_for(lambda: stage.placements().get("db-0"), "db-0") == "n1"
     stage.scale("StatefulSet", "db", 0)
@@ -317,7 +273,7 @@ def test_a_new_replica_leaves_a_restarting_one_its_node(stage):
 def test_of_two_replicas_whose_volumes_share_a_node_one_runs(stage):
     stage.create(m.node("n1"), m.node("n2"), (m.bound(f"data-db-{i}", m.on("n1")) for i in (0, 1)))
     stage.settle()
-    start(stage)
+    stage.start_both()
 
     stage.create(database(replicas=2, **repelling("db")))
     stage.settled("db", 1, waiting=1)
@@ -330,7 +286,7 @@ def test_of_two_replicas_whose_volumes_share_a_node_one_runs(stage):
 def test_a_waiting_bind_nominates_its_pod_and_keeps_other_schedulers_out(stage):
     driver = stage.start_driver({"n1": 100})
     driver.held.add("data")
-    start(stage)
+    stage.start_both()
     stage.create(m.pod("other", cpu="30", nodeName="n1", terminationGracePeriodSeconds=30))
     stage.create(web(1, cpu="40"))
     stage.settled("web", 0, waiting=1)
@@ -342,7 +298,7 @@ def test_a_waiting_bind_nominates_its_pod_and_keeps_other_schedulers_out(stage):
     driver.held.clear()
 
     assert stage.placed("db") == "n1"
-    stage.unfenced()
+    stage.released()
 
 
 def test_churn_of_both_schedulers_priorities_and_restarts(stage):
@@ -350,7 +306,7 @@ def test_churn_of_both_schedulers_priorities_and_restarts(stage):
     stage.create(m.static_class(), (m.node(name, cpu="6") for name in nodes))
     stage.create(m.volume(f"{node}-{i}", m.on(node)) for node in nodes for i in range(2))
     stage.start_extender(holdSeconds=hold_seconds)
-    extender = start(stage, holdSeconds=hold_seconds)
+    extender = stage.start_both(holdSeconds=hold_seconds)
     stage.create(database("a", 3, cpu="2"), database("b", 3, cpu="1", priorityClassName="high"))
     stage.settled("a", 3)
     stage.settled("b", 3)
@@ -375,15 +331,13 @@ def test_churn_of_both_schedulers_priorities_and_restarts(stage):
     # All 18 fit only once every hold has ended.
     for name in webs:
         stage.settled(name, 6)
-    for node in nodes:
-        stage.unfenced(node)
+    stage.released()
     assert extender.metric("holds") == 0
     assert not any(name[:2] in ("a-", "b-") for name in stage.victims())
-    spans = [span for node in nodes for span in stage.fences(node)]
-    assert spans and all(lifted <= deadline + 2 for deadline, lifted in spans)
+    assert not stage.kubelets.rejected
     last_gone = max(
         at
         for at, type_, pod in stage.pods.events
         if type_ == "DELETED" and pod["metadata"]["labels"]["app"] in "ab"
     )
-    assert max(lifted for _, lifted in spans) < last_gone + hold_seconds + 5
+    assert stage.own_pods.events[-1].at < last_gone + hold_seconds + 5

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.e2e.test_placeholder_policy import PLACEHOLDER
 from tests.harness import binaries
 from tests.harness import manifests as m
 from tests.harness.api import Client, Refused, path_of
@@ -118,22 +119,21 @@ def test_the_lease_and_the_other_calls_get_the_priority_of_the_stock_scheduler(s
     assert lease != nodes == pods
 
 
-def test_the_fence_policy_limits_the_account_in_the_charts_namespace(stage, helm):
+def test_the_policy_limits_the_account_in_the_charts_namespace(stage, helm):
     helm.install()
-    stage.create(m.node("n1"))
     api = Client(stage.api.url, stage.plane.token_of(NAME, helm.namespace), stage.plane.ca)
     stage.callback(api.session.close)
 
-    def refusal(key):
-        taints = [{"key": key, "effect": "NoSchedule"}]
+    def refusal(pod):
         try:
-            api.call("PATCH", path_of("Node", "n1"), {"spec": {"taints": taints}}, dryRun="All")
+            api.call("POST", path_of("Pod", namespace=helm.namespace), pod, dryRun="All")
         except Refused as error:
             return str(error)
         return ""
 
-    wait_for(lambda: "may change only" in refusal("other"), "the policy to take effect")
-    assert not refusal("volume-extender/held")
+    other = m.pod("p", namespace=helm.namespace)
+    wait_for(lambda: "a placeholder has" in refusal(other), "the policy to take effect")
+    assert not refusal(PLACEHOLDER)
 
 
 def test_a_request_that_topolvms_webhook_adds_is_ignored(stage, helm):
@@ -182,12 +182,25 @@ def owned_by(kind):
 MIRROR = {"annotations": {"kubernetes.io/config.mirror": "1"}}
 INLINE_DISK = {"name": "d", "awsElasticBlockStore": {"volumeID": "vol-1"}}
 REPEATS = [{"name": "main", "image": "database", "env": [{"name": "A"}, {"name": "A"}]}]
+
+
+def limited_to(resource):
+    return [{"name": "main", "image": "database", "resources": {"limits": {resource: "1"}}}]
+
+
 # The pod, and its scheduler under `claims` and under `all`.
 PODS = {
     "a claim": (pod("data", meta=owned_by("StatefulSet")), NAME, NAME),
     "an ephemeral volume": (pod(volumes=[m.ephemeral("tmp")]), NAME, NAME),
     "a repeated variable": (pod("data", containers=REPEATS), NAME, NAME),
     "another namespace": (pod("data", namespace="team"), NAME, NAME),
+    "a GPU that HAMi shares": (
+        pod("data", containers=limited_to("nvidia.com/gpu")),
+        DEFAULT,
+        DEFAULT,
+    ),
+    "KubeVirt's": (pod("data", containers=limited_to("devices.kubevirt.io/kvm")), NAME, NAME),
+    "TopoLVM's": (pod("data", containers=limited_to("topolvm.io/capacity")), NAME, NAME),
     "no volume": (pod(), DEFAULT, SAMPLED),
     "an emptyDir": (pod(volumes=[{"name": "tmp", "emptyDir": {}}]), DEFAULT, SAMPLED),
     "an inline disk": (pod(volumes=[INLINE_DISK]), DEFAULT, NAME),

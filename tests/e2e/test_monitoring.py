@@ -21,7 +21,7 @@ import sys, time
 from prometheus_client import start_http_server
 from extender import metrics as m
 m.OLDEST_BIND.set(400)
-m.FENCED_NODES.set(1)
+m.PLACEHOLDERS.labels("hold").set(1)
 m.HOLDS.labels("nominee").set(1)
 m.STUCK_PODS.labels("volume_node_gone").set(1)
 m.OPEN_REBUILDS.labels("refused").set(1)
@@ -34,6 +34,7 @@ while not time.sleep(0.1):
     m.REFUSALS.labels("no_capacity").inc()
     m.BINDS.labels("failed").inc()
     m.EXPIRED_CHARGES.inc()
+    m.PLACEHOLDER_ERRORS.labels("refused").inc()
 """
 
 

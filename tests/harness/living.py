@@ -3,34 +3,19 @@
 import json
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from tests.harness import manifests as m
 from tests.harness.api import Refused, path_of
-from tests.harness.plane import VOLUME_CONTROLLERS, ControlPlane
+from tests.harness.plane import NAMESPACE
 from tests.harness.process import wait_for
 from tests.harness.servers import stock_config
 from tests.harness.stage import Stage
 
-HELD = "volume-extender/held"
 DEFAULT = "default-scheduler"
-PRIORITIES = {"low": -10, "high": 1000, "highest": 2000}
-
-
-@contextmanager
-def living_plane(directory):
-    controllers = f"{VOLUME_CONTROLLERS},statefulset,deployment,replicaset,disruption"
-    with ControlPlane(directory, controllers) as plane:
-        for name, value in PRIORITIES.items():
-            priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
-            plane.api.create({**priority, "metadata": {"name": name}, "value": value})
-        # The tests run the replicas as processes. As pods they would take the nodes' CPU.
-        assert plane.scheduler_token
-        name = "volume-scheduler"
-        plane.api.patch("Deployment", name, {"spec": {"replicas": 0}}, name)
-        wait_for(lambda: not plane.api.list("Pod", name), "the Deployment's pods to go")
-        yield plane
+OURS = "volume-scheduler"
+PLACEHOLDER = "volume-extender/placeholder"
 
 
 def workload(kind, name, replicas, *claims, **pod):
@@ -66,8 +51,9 @@ def repelling(app, key=m.HOST):
     return {"affinity": {"podAntiAffinity": required}}
 
 
-def fence_of(node):
-    return next((int(t["value"]) for t in node["spec"].get("taints", []) if t["key"] == HELD), None)
+def cpus_of(pod):
+    cpu = pod["spec"]["containers"][0]["resources"].get("requests", {}).get("cpu", "0")
+    return int(cpu[:-1]) / 1000 if cpu.endswith("m") else int(cpu)
 
 
 class Seen(NamedTuple):
@@ -79,12 +65,13 @@ class Seen(NamedTuple):
 class Recorder(threading.Thread):
     """Every event of a kind, from now on."""
 
-    def __init__(self, api, kind):
+    def __init__(self, api, kind, namespace="default"):
         super().__init__(daemon=True)
         self.events = []
-        version = api.call("GET", path_of(kind))["metadata"]["resourceVersion"]
+        path = path_of(kind, namespace=namespace)
+        version = api.call("GET", path)["metadata"]["resourceVersion"]
         query = {"watch": "true", "resourceVersion": version}
-        self._response = api.session.get(api.url + path_of(kind), params=query, stream=True)
+        self._response = api.session.get(api.url + path, params=query, stream=True)
 
     def __enter__(self):
         self.start()
@@ -108,6 +95,7 @@ class Kubelets(threading.Thread):
     def __init__(self, api, pods):
         super().__init__()
         self.stop_seconds = 1.5
+        self.rejected = []
         self._api = api
         self._pods = pods
         self._running = {}  # UID: (node, CPUs)
@@ -142,13 +130,15 @@ class Kubelets(threading.Thread):
 
     def _admit(self, pod):
         name, uid, node = pod["metadata"]["name"], pod["metadata"]["uid"], pod["spec"]["nodeName"]
-        cpus = int(pod["spec"]["containers"][0]["resources"].get("requests", {}).get("cpu", 0))
+        cpus = cpus_of(pod)
         used = sum(n for other, (at, n) in self._running.items() if at == node and other != uid)
         status = {"phase": "Failed", "reason": "OutOfcpu"}
         allocatable = (self._api.get("Node", node) or m.node(node))["status"]["allocatable"]
         if used + cpus <= int(allocatable["cpu"]):
             self._running[uid] = node, cpus
             status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        else:
+            self.rejected.append(name)
         self._call("PATCH", f"{name}/status", {"metadata": {"uid": uid}, "status": status})
 
     def _call(self, method, name, body):
@@ -162,37 +152,41 @@ class LivingStage(Stage):
         self.callback(self.plane.wipe)
         self.pods = self.enter_context(Recorder(self.api, "Pod"))
         self.nodes = self.enter_context(Recorder(self.api, "Node"))
+        self.own_pods = self.enter_context(Recorder(self.api, "Pod", NAMESPACE))
         self.kubelets = self.enter_context(Kubelets(self.api, self.pods))
         return self
 
-    def start_default_scheduler(self):
-        config = stock_config(profiles=[{"schedulerName": DEFAULT}])
-        return self.run_scheduler(config, token=self.plane.stock_scheduler_token)
+    def start_default_scheduler(self, elect=False, **config):
+        config = stock_config(profiles=[{"schedulerName": DEFAULT}], **config)
+        return self.run_scheduler(config, token=self.plane.stock_scheduler_token, elect=elect)
+
+    def start_both(self, scheduler="extender", **settings):
+        """The default scheduler and ours, or with "stock" one stock scheduler for all pods."""
+        if scheduler == "stock":
+            return self.start_one_stock_scheduler()
+        self.start_default_scheduler()
+        return self.start(**settings)
+
+    def fill_node(self, web_scheduler=DEFAULT, web_options=None, **db):
+        """On four CPUs: a database of two, and two web pods. Three more web pods are Pending."""
+        self.create(m.node("n1", cpu="4"), m.static_class(), m.volume("v", m.on("n1")))
+        self.create(database(cpu="2", **db))
+        self.settled("db", 1)
+        self.create(web(5, scheduler=web_scheduler, **web_options or {}))
+        self.settled("web", 2, waiting=3)
 
     def start_one_stock_scheduler(self):
         """For the pods of both names."""
         names = (DEFAULT, "volume-scheduler")
         return self.start_stock(profiles=[{"schedulerName": name} for name in names])
 
-    def account(self, name, is_refused=False):
-        """A kubeconfig without the right to fence, or with it but under a policy that denies."""
-        self.plane.kubectl("create", "serviceaccount", name)
-        roles = ["system:kube-scheduler", "system:volume-scheduler", "volume-extender"]
-        for role in roles + ["volume-extender:holds"] * is_refused:
-            flags = f"--clusterrole={role}", f"--serviceaccount=default:{name}"
+    def account_without_the_right(self, name):
+        """A kubeconfig with all that is shipped, but for the right to create placeholders."""
+        self.plane.kubectl("create", "serviceaccount", name, f"--namespace={NAMESPACE}")
+        for role in ("system:kube-scheduler", "system:volume-scheduler", "volume-extender"):
+            flags = f"--clusterrole={role}", f"--serviceaccount={NAMESPACE}:{name}"
             self.plane.kubectl("create", "clusterrolebinding", f"{name}:{role}", *flags)
-        if is_refused:
-            group = "/apis/admissionregistration.k8s.io/v1"
-            rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"]}
-            policy = {
-                "matchConstraints": {"resourceRules": [rule | {"resources": ["nodes", "pods"]}]},
-                "validations": [{"expression": f'!request.userInfo.username.endsWith(":{name}")'}],
-            }
-            binding = {"policyName": name, "validationActions": ["Deny"]}
-            for plural, spec in (("policies", policy), ("policybindings", binding)):
-                body = {"metadata": {"name": name}, "spec": spec}
-                self.api.call("POST", f"{group}/validatingadmission{plural}", body)
-        return self.plane.kubeconfig(self.plane.token_of(name, "default"))
+        return self.plane.kubeconfig(self.plane.token_of(name, NAMESPACE), namespace=NAMESPACE)
 
     def of_app(self, app):
         """Its pods that are neither terminating nor rejected."""
@@ -230,28 +224,30 @@ class LivingStage(Stage):
             if any(c["type"] == "DisruptionTarget" for c in pod["status"].get("conditions", []))
         }
 
-    def fence(self, node="n1"):
-        return fence_of(self.api.get("Node", node))
+    def placeholders(self, purpose="hold"):
+        return self.api.list("Pod", NAMESPACE, labelSelector=f"{PLACEHOLDER}={purpose}")
 
-    def unfenced(self, node="n1", timeout=30):
-        wait_for(lambda: self.fence(node) is None, f"the taint on {node} to go", timeout)
+    def held(self, count=1):
+        """Wait until so many placeholders are nominated, and return them."""
 
-    def fences(self, node="n1"):
-        """For each time that the node was fenced: its last deadline, and when it was lifted."""
-        spans = []
-        for at, _, obj in list(self.nodes.events):
-            if obj["metadata"]["name"] == node:
-                is_open = bool(spans) and spans[-1][1] is None
-                if (deadline := fence_of(obj)) is not None:
-                    spans[len(spans) - is_open :] = [(deadline, None)]
-                elif is_open:
-                    spans[-1] = spans[-1][0], at
-        return spans
+        def enough():
+            up = [pod for pod in self.placeholders() if "nominatedNodeName" in pod["status"]]
+            return len(up) == count and up
 
-    def spec_writes(self):
-        """The nodes that were changed, and the pods that were given our toleration."""
-        nodes = {
+        return wait_for(enough, lambda: f"{count} placeholders: {self.placeholders()}")
+
+    def released(self, timeout=30):
+        wait_for(lambda: not self.placeholders(), "the placeholders to go", timeout)
+
+    def event(self, reason):
+        """The message of the first event with this reason, once there is one."""
+        found = wait_for(lambda: self.api.list("Event", fieldSelector=f"reason={reason}"), reason)
+        return found[0]["message"]
+
+    def gone(self, name):
+        wait_for(lambda: not self.api.get("Pod", name), f"{name} to go")
+
+    def nodes_written(self):
+        return {
             obj["metadata"]["name"] for _, type_, obj in self.nodes.events if type_ == "MODIFIED"
         }
-        pods = (pod for _, _, pod in self.pods.events if HELD in json.dumps(pod["spec"]))
-        return nodes | {pod["metadata"]["name"] for pod in pods}

@@ -62,7 +62,7 @@ class Scenario:
     def wait(self, seconds):
         self.cluster.clock.now += seconds
         self.cluster.ledger.expire()
-        self.cluster.holds.expire()
+        self.extender.decider.tick()
         self.cluster.passed.expire()
 
     def filter(self, pod, names=None, **options):

@@ -78,6 +78,11 @@ class ExtenderProcess(Server):
         entries = map(json.loads, self.log.read_text().split("\n")[:-1])
         return [entry for entry in entries if message in (None, entry["msg"])]
 
+    @property
+    def worker_pid(self):
+        *_, booted = (line["msg"] for line in self.logged() if "Booting" in line["msg"])
+        return int(booted.split()[-1])
+
     def terminate(self):
         return self.stop(signal.SIGTERM)
 

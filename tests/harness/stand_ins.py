@@ -1,6 +1,23 @@
 """For faults that a real API server cannot be made to show at a chosen step."""
 
+from concurrent.futures import Executor, Future
+from types import SimpleNamespace
+
 from extender.client.api import ApiError
+from extender.holds.binds import BindHolds
+from extender.holds.nominations import Nominations
+
+
+class Inline(Executor):
+    def submit(self, call, *arguments):
+        call(*arguments)
+        return Future()
+
+
+def bind_holds(scenario, api, placeholders=None, keeper=None):
+    extender, cluster = scenario.extender, scenario.cluster
+    scenario.nominations = nominations = Nominations(cluster, api)
+    return BindHolds(cluster, extender.decider, extender.rivals, nominations, placeholders, keeper)
 
 
 class Watches:
@@ -10,11 +27,14 @@ class Watches:
 class RecordingApi:
     """Accepts every call, unless `status_for(path)` gives an HTTP status to fail with."""
 
-    def __init__(self):
+    credentials = SimpleNamespace(namespace="ours")
+
+    def __init__(self, cluster=None):
+        self._cluster = cluster
         self.calls = []  # (path, body)
         self.status_for = lambda path: None
 
-    def patch(self, path, body, urgent=False):
+    def patch(self, path, body):
         if status := self.status_for(path):
             raise ApiError(status, f"HTTP {status}")
         self.calls.append((path, body))
@@ -25,7 +45,8 @@ class RecordingApi:
         return None
 
     def list(self, kind, namespace="", **query):
-        return []
+        placed = self._cluster.pods.values() if self._cluster and kind.name == "Pod" else ()
+        return [pod for pod in placed if pod.spec.node_name]
 
     def take(self):
         calls, self.calls = self.calls, []

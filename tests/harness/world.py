@@ -11,6 +11,7 @@ from extender.scheduling.bind.binder import Binder, BindRequest
 from extender.settings import Settings
 from tests.harness import manifests as m
 from tests.harness.memory import KINDS, ManualClock, Scenario, decode
+from tests.harness.stand_ins import bind_holds
 
 CLAIM, VOLUME, REPORT = "PersistentVolumeClaim", "PersistentVolume", "CSIStorageCapacity"
 
@@ -99,7 +100,8 @@ class World:
     def restart(self):
         self.view = self.fresh_view()
         watches = SimpleNamespace(is_current=True)
-        self._binder = Binder(self.view.cluster, self.api, watches, Settings(), threading.Event())
+        holds, stopping = bind_holds(self.view, self.api), threading.Event()
+        self._binder = Binder(self.view.cluster, self.api, watches, holds, Settings(), stopping)
         for queue in self.events.values():
             queue.clear()
 

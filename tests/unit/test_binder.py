@@ -10,7 +10,7 @@ from extender.scheduling.bind.binder import Binder, BindRequest, Wait
 from extender.scheduling.bind.reservation import BindError
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario
-from tests.harness.stand_ins import RecordingApi, Watches
+from tests.harness.stand_ins import RecordingApi, Watches, bind_holds
 
 
 class Binding(Scenario):
@@ -19,9 +19,10 @@ class Binding(Scenario):
     def __init__(self, *objects, **settings):
         disk = [m.tracked_class(), m.capacity("n1", "100Gi"), m.static_class()]
         super().__init__(m.node("n1", cpu="4"), disk, objects, **settings)
-        self.api, self.watches, self.hung_up = RecordingApi(), Watches(), set()
+        self.api, self.watches, self.hung_up = RecordingApi(self.cluster), Watches(), set()
+        holds = bind_holds(self, self.api)
         self.binder = Binder(
-            self.cluster, self.api, self.watches, self.extender.settings, threading.Event()
+            self.cluster, self.api, self.watches, holds, self.extender.settings, threading.Event()
         )
 
     def begin(self, name, *claims, **spec):
@@ -36,7 +37,8 @@ class Binding(Scenario):
     def provision(self, name):
         self.put(m.bound(name, m.on("n1"), class_name="fast"))
 
-    def nominations(self):
+    def nominated(self):
+        self.nominations.write_due()
         return [
             body["status"]["nominatedNodeName"] for _, body in self.api.calls if "status" in body
         ]
@@ -54,14 +56,14 @@ def test_a_bind_that_waits_over_a_second_nominates_its_pod():
     world = Binding(m.claim("data"))
     bind = world.begin("db", "data")
     assert advance(bind).seconds == 1
-    assert world.nominations() == []
+    assert world.nominated() == []
 
     world.wait(1)
     assert advance(bind).seconds == 599
     world.provision("data")
 
     assert advance(bind) is None
-    assert (world.nominations(), world.bindings()) == (["n1"], ["db"])
+    assert (world.nominated(), world.bindings()) == (["n1"], ["db"])
 
 
 @pytest.mark.parametrize(("end", "nominations"), [("timeout", ["n1", None]), ("abandoned", ["n1"])])
@@ -71,12 +73,13 @@ def test_a_failure_clears_the_nomination_unless_a_new_leader_needs_it(end, nomin
     advance(bind)
     world.wait(1)
     advance(bind)
+    world.nominated()
 
     world.wait(599) if end == "timeout" else world.hung_up.add("db")
 
     with pytest.raises(BindError) as caught:
         advance(bind)
-    assert (caught.value.outcome, world.nominations()) == (end, nominations)
+    assert (caught.value.outcome, world.nominated()) == (end, nominations)
     assert not world.cluster.placements.by_pod
 
 
@@ -153,6 +156,16 @@ class TestOneOfTwoWritesConflicts:
         world.wait(60)
 
         assert world.fits(self.RIVAL) == ["n1"]
+
+    def test_a_nomination_does_not_extend_it(self, world):
+        self.conflict_on(world, "wal")
+        world.wait(30)
+        world.put(m.pod("db", "data", "wal", uid="db") | {"status": {"nominatedNodeName": "n1"}})
+        world.wait(30)
+
+        assert world.fits(self.RIVAL) == ["n1"]
+        world.wait(30)
+        assert not list(world.cluster.holds)
 
     def test_nothing_is_kept_if_nothing_was_written(self, world):
         self.conflict_on(world, "data")

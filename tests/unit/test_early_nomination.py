@@ -2,19 +2,20 @@
 
 import pytest
 
-from extender.scheduling import early_nomination
-from extender.scheduling.early_nomination import EarlyNominator
+from extender.holds import early_nominations
+from extender.holds.early_nominations import EarlyNominator
+from extender.holds.nominations import Nominations
 from tests.harness import manifests as m
 from tests.harness.holding import FullNode, waiting, web
 from tests.harness.memory import decode
-from tests.harness.stand_ins import RecordingApi, Watches
+from tests.harness.stand_ins import RecordingApi
 
 POD = m.pod("last", "last", uid="last", cpu="1")
 
 
 @pytest.fixture(autouse=True)
 def small_cluster_counts_as_large(monkeypatch):
-    monkeypatch.setattr(early_nomination, "MIN_NODES", 2)
+    monkeypatch.setattr(early_nominations, "MIN_NODES", 2)
 
 
 class Queue(FullNode):
@@ -23,7 +24,9 @@ class Queue(FullNode):
     def __init__(self, *objects, ahead=4):
         super().__init__(m.node("n2", cpu="1"), m.bound("last", m.on("n2")))
         self.api = RecordingApi()
-        self.nominator = EarlyNominator(self.cluster, self.api, Watches(), self.extender.settings)
+        self.nominator = EarlyNominator(
+            self.cluster, Nominations(self.cluster, self.api), self.extender.settings
+        )
         self.put((web(f"ahead-{i}") for i in range(ahead)), POD, objects)
 
     def writes(self, is_leader=True):

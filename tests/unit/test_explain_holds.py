@@ -1,12 +1,14 @@
 """What `explain` says of holds, restores, replicas and budgets."""
 
+import json
 import time
 
 import pytest
 
 from tests.harness import custom
 from tests.harness import manifests as m
-from tests.harness.holding import db, owned, waiting, web
+from tests.harness.holding import Guarded, db, owned, waiting, web
+from tests.harness.living import PLACEHOLDER
 from tests.unit import explain_cases as c
 from tests.unit import explain_field_cases as f
 from tests.unit.explaining import dump, explain, report, words
@@ -16,7 +18,7 @@ NODE = [m.node("n1", cpu="2"), c.LOCAL]
 
 
 def successor():
-    return c.aged(waiting(db()), 10)
+    return c.aged(db(), 10)
 
 
 def outcome(state, name):
@@ -43,15 +45,19 @@ def test_a_hold_that_only_the_server_knows_is_taken_from_the_schedulers_message(
     assert 'held for pod "default/db-0"' in text
 
 
-def test_another_schedulers_pod_meets_only_the_taint(tmp_path):
-    other = web(scheduler="default-scheduler")
-    assert report("web", dump(tmp_path, NODE, successor(), other))["pods"][0]["openNode"] == "n1"
+def test_a_pod_of_the_default_scheduler_learns_it_from_the_placeholder(tmp_path):
+    node = Guarded()
+    node.remove(db(nodeName="n1"))
+    (placeholder,) = node.step()
+    record = json.loads(placeholder["metadata"]["annotations"][PLACEHOLDER])
+    record["deadline"] = int(time.time()) + 600
+    placeholder["metadata"]["annotations"][PLACEHOLDER] = json.dumps(record)
+    state = dump(tmp_path, NODE, placeholder, waiting(web(scheduler="default-scheduler")))
 
-    taint = c.taint("volume-extender/held", str(int(time.time()) + 600))
-    fenced = c.changed(NODE[0], "spec", taints=[taint])
-    _, status, text = outcome(dump(tmp_path, fenced, c.LOCAL, successor(), waiting(other)), "web")
-    assert status == 0
-    assert "held for pod default/db-0" in text and "runs out in 9 minutes" in text
+    cause, status, text = outcome(state, "web")
+    assert (cause, status) == ("room_held", 0)
+    assert "held for pod default/db-0, for up to 9 minutes" in text
+    assert "held for pod default/db-0" in words(explain("node/n1", state))
 
 
 def test_a_new_replica_waits_for_a_returning_sibling(tmp_path):
@@ -59,16 +65,6 @@ def test_a_new_replica_waits_for_a_returning_sibling(tmp_path):
     objects = [c.N1, c.LOCAL, m.storage_class("fast"), m.claim("new"), successor(), new]
 
     assert outcome(dump(tmp_path, objects), "db-1")[:2] == ("sibling_waiting", 0)
-
-
-@pytest.mark.parametrize(("ago", "cause"), [(10, "preempting"), (3600, "attach_limit")])
-def test_a_pod_that_evicted_another_for_an_attach_slot(tmp_path, ago, cause):
-    nomination = {"volume-extender/nominated-node": f"n1 {int(time.time()) - ago}"}
-    pod = c.changed(c.app("data"), "metadata", annotations=nomination)
-    attached = [m.volume("left", driver=m.DRIVER), m.attachment("left", "n1")]
-    state = dump(tmp_path, c.N1, m.csi_node("n1", limit=1), c.DISK, attached, pod)
-
-    assert outcome(state, "app")[0] == cause
 
 
 SOURCE = m.bound("source", m.on("n2"), driver=m.DRIVER)

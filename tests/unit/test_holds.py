@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import manifests as m
-from tests.harness.holding import GRACE, FullNode, db, owned, waiting, web
+from tests.harness.holding import GRACE, FullNode, Guarded, closed, db, owned, waiting, web
 from tests.harness.living import repelling
 from tests.harness.memory import Scenario, decode
 
@@ -113,12 +113,72 @@ def test_no_hold(pod, objects):
     assert not list(node.cluster.holds)
 
 
-def test_a_finished_pod_makes_no_hold():
-    node = FullNode()
-    node.put(PLACED | {"status": {"phase": "Failed"}})
-    node.delete(PLACED)
+@pytest.mark.parametrize(("policy", "is_held"), [("Always", True), ("Never", False)])
+def test_a_pod_that_has_finished_returns_if_it_was_meant_to_keep_running(policy, is_held):
+    node = FullNode(pod := db(nodeName="n1", restartPolicy=policy))
+    node.delete(pod)  # as the watch shows it
 
-    assert not list(node.cluster.holds)
+    assert bool(list(node.cluster.holds)) == is_held
+
+
+CANNOT_RUN = {
+    "it asks for 40 CPUs": db("new", cpu="40"),
+    "it was preempted": waiting(
+        web("urgent", priority=1, scheduler="other"), nominatedNodeName="n1"
+    ),
+    "it selects other nodes": db("new", nodeSelector={"a": "b"}),
+    "it is gated": db("new", schedulingGates=[{"name": "queue"}]),
+    "it is another scheduler's": db("new", scheduler="default-scheduler"),
+    "it lacks a claim": m.pod("db-0", "data", "missing", cpu="2", uid="new"),
+    "a neighbour repels it": web("other", cpu="2", nodeName="n1", **repelling("db")),
+    "the node has a taint": m.node("n1", cpu="4", taints=[{"key": "a", "effect": "NoSchedule"}]),
+}
+
+
+@pytest.mark.parametrize("objects", CANNOT_RUN.values(), ids=CANNOT_RUN)
+def test_a_hold_counts_only_while_its_pod_could_run_there(gone, objects):
+    gone.put(objects)
+
+    assert not list(gone.cluster.holds)
+
+
+def test_a_backup_job_on_the_claim_is_no_successor(gone):
+    job = owned(m.pod("backup", "data", uid="job", cpu="1"), "Job")
+    gone.put(job)
+
+    assert not gone.admits(job)
+
+
+def test_nothing_that_a_pods_author_writes_makes_a_hold():
+    forged = Guarded()
+    forged.remove(PLACED)
+    (placeholder,) = forged.step()
+    pod = waiting(web("greedy", cpu="2"))
+    pod["metadata"]["annotations"] = {"volume-extender/nominated-node": "n1"}
+    objects = m.node("n1", cpu="4"), m.bound("data", m.on("n1")), pod, placeholder | {"status": {}}
+
+    assert not list(Scenario(objects).cluster.holds)
+
+
+CLOSED = {
+    "cordoned": closed("unschedulable"),
+    "not ready": closed("not-ready"),
+    "under pressure": closed("disk-pressure"),
+}
+
+
+@pytest.mark.parametrize("node", CLOSED.values(), ids=CLOSED)
+def test_a_hold_lasts_while_the_node_is_closed_and_a_minute_longer(gone, node):
+    gone.put(waiting(db("new")), node)
+    gone.wait(1)
+    gone.wait(86400)
+    assert "is waiting to return to its data" in gone.filter(web())[1]["n1"]
+
+    gone.put(m.node("n1", cpu="4"))
+    gone.wait(59)
+    assert not gone.admits()
+    gone.wait(1)
+    assert gone.admits()
 
 
 def test_zero_seconds_switch_off_only_the_holds_of_returning_pods():
@@ -216,6 +276,7 @@ class TestSiblings:
 
     def test_a_pod_that_has_no_other_node_is_not_kept_waiting(self, node):
         node.put(db("new"))
+        node.wait(60)
 
         assert node.admits(self.replica("new"))
 

@@ -51,6 +51,7 @@ class Script(BaseAdapter):
         self.clock = ManualClock()
         self.cluster = Cluster(clock=self.clock)
         self.informer = Informer(api, self.cluster, kinds.CLAIMS, WATCH_SECONDS, self._on_up)
+        self.informer._in_background = lambda call: call()
         self._watch_seconds = 0
 
     def step(self, *answers):
@@ -110,7 +111,8 @@ def test_a_410_leads_to_a_list_of_which_only_the_changes_apply_and_is_no_warning
 
 
 def test_a_server_that_is_behind_the_view_is_listed_at_its_latest(script):
-    script.step(listed(3))
+    script.step(listed(3), watched())  # the check does not hold up the watch
+    script.step()
     assert script.step(listed(3, claim("old", 2)), watched()) == [("list", None), ("watch", "3")]
     assert list(script.cluster.claims) == ["db/old"]
 
@@ -120,7 +122,7 @@ def test_a_server_that_is_behind_the_view_is_listed_at_its_latest(script):
     [(UNREACHABLE, ("list", "5")), (failed(503), ("list", "5")), (failed(403), ("check", None))],
 )
 def test_an_outage_leads_to_a_list_since_etcd_may_have_been_restored(script, fault, call):
-    script.step(fault)
+    script.step(fault, fault)
     assert script.step(listed(5), watched())[0] == call
 
 
@@ -145,7 +147,7 @@ def test_renewing_a_watch_is_no_downtime_unless_it_is_slow(script):
 
 
 def test_a_watch_that_ends_at_once_does_not_end_an_outage(script):
-    script.step(failed(403))
+    script.step(CHECKED, failed(403))
     script.clock.now += 10
     script.step(CHECKED, watched(seconds=0))
     assert script.informer.downtime == 10
@@ -154,6 +156,7 @@ def test_a_watch_that_ends_at_once_does_not_end_an_outage(script):
 
 
 def test_the_backoff_doubles_to_a_limit_and_ends_with_a_good_watch(script):
+    script.clock.now += 2
     backoffs = []
     for _ in range(8):
         script.step(failed(403))
@@ -161,3 +164,10 @@ def test_the_backoff_doubles_to_a_limit_and_ends_with_a_good_watch(script):
     assert backoffs == [0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 4, 4]
     script.step(CHECKED, watched())
     assert script.informer.backoff == 0
+
+
+def test_a_check_that_times_out_behind_a_lagging_cache_is_no_outage(script):
+    script.step(failed(504, "Timeout: Too large resource version: 9, current: 5"), watched())
+
+    assert script.informer.downtime == 0
+    assert script.step(CHECKED, watched())[-1] == ("watch", "5")

@@ -1,7 +1,6 @@
 """Where the scheduler binds, a claim counts on all its candidates until its node is known."""
 
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +8,7 @@ from extender.scheduling.extender import Extender
 from extender.scheduling.filter.passed_claims import WAIT_SECONDS
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario
+from tests.harness.stand_ins import RecordingApi
 
 FIRST, SECOND = m.pod("first", "first"), m.pod("second", "second")
 
@@ -23,7 +23,7 @@ def scenario():
         [m.claim("first"), m.claim("second"), FIRST],
         serve_bind=False,
     )
-    scenario.extender = Extender(scenario.cluster, scenario.extender.settings, SimpleNamespace())
+    scenario.extender = Extender(scenario.cluster, scenario.extender.settings, RecordingApi())
     scenario.extender.live = None  # the test plays the watches
     assert scenario.filter(FIRST, ["n1", "n2"])[0] == ["n1", "n2"]
     return scenario

@@ -11,6 +11,7 @@ import trustme
 
 from extender.client.api import Api, ApiError
 from extender.client.credentials import load_credentials
+from extender.client.transport import new_session
 from extender.objects import kinds
 from tests.unit.test_credentials import encoded, kubeconfig, printing
 
@@ -125,3 +126,13 @@ def test_a_server_that_fails_the_check_is_refused_unless_the_check_is_off(connec
         who(api)
     with connect(embedded("ann"), **options, **{"insecure-skip-tls-verify": True}) as api:
         assert who(api) == "ann"
+
+
+@pytest.mark.parametrize(("exempt", "is_used"), [("example.com", True), ("api.invalid", False)])
+def test_no_proxy_exempts_a_server(tmp_path, monkeypatch, exempt, is_used):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", exempt)
+    path = kubeconfig(tmp_path / "config", {"token": "t"}, {"server": "https://api.invalid"})
+
+    with new_session(partial(load_credentials, path), 1) as session:
+        assert bool(session.proxies) == is_used

@@ -27,7 +27,7 @@ profiles:
           - name: VolumeBinding
           - name: VolumeZone
           # Answers "not found" for an ephemeral claim, and scans every VolumeAttachment for each
-          # node. The price: no preemption to free an attach slot.
+          # node.
           - name: NodeVolumeLimits
     pluginConfig:
       - name: DefaultPreemption

@@ -12,9 +12,11 @@
 {{- end -}}
 {{- end -}}
 
-{{/* The upstream release behind a version such as v1.34.3-eks-113cf36 or v1.34.3+k3s1. */}}
+{{/* The upstream release behind a version such as v1.34.3-eks-113cf36, v1.34.3+k3s1 or 1.35. */}}
 {{- define "volume-scheduler.kubeVersion" -}}
-{{ regexFind `^v\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?` .Capabilities.KubeVersion.Version }}
+{{- $version := semver .Capabilities.KubeVersion.Version -}}
+{{- $stage := regexFind `^(alpha|beta|rc)\.\d+` $version.Prerelease -}}
+v{{ $version.Major }}.{{ $version.Minor }}.{{ $version.Patch }}{{ with $stage }}-{{ . }}{{ end }}
 {{- end -}}
 
 {{- define "volume-scheduler.podSecurityContext" -}}

@@ -106,9 +106,9 @@ spec:
           # extender is broken; stopping it hands the lease to the other replica.
           livenessProbe:
             httpGet: {path: /healthz/scheduler, port: 8889}
-            periodSeconds: 5
-            timeoutSeconds: 3
-            failureThreshold: 6
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
             periodSeconds: 5

@@ -46,6 +46,11 @@ spec:
       expression: object.spec.?nodeName.orValue('') == ''
     - name: not-of-a-daemonset
       expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"
+    {{- with .Values.optOutResources }}
+    - name: not-for-another-schedulers-webhook
+      expression: >-
+        !object.spec.containers.exists(c, {{ toJson . }}.exists(r, c.?resources.?limits[?r].hasValue()))
+    {{- end }}
   variables:
     - name: hasClaim
       expression: >-

@@ -12,7 +12,7 @@
   path: /spec/containers/-
   value:
     name: extender
-    image: example.invalid/volume-extender:0.1.0  # the image that you built and pushed
+    image: example.invalid/volume-extender:0.2.0  # the image that you built and pushed
     args:
       - serve
       - --config=/etc/volume-extender/settings-alongside.yaml

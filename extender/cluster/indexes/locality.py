@@ -43,9 +43,9 @@ def is_one_node(selector: Selector, *indexes: TopologyIndex) -> bool:
 def local_claims(store: Store, topology: TopologyIndex, pod: Pod) -> dict[str, str]:
     """The claims that outlast the pod and whose volume is on one node, each with that node."""
     found: dict[str, str] = {}
-    for key, is_ephemeral in zip(pod.claim_keys(), pod.claim_names().values(), strict=True):
+    for key in pod.lasting_claim_keys():
         claim = store.claims.get(key)
-        if is_ephemeral or claim is None or claim.is_deleting:
+        if claim is None or claim.is_deleting:
             continue
         volume = store.volumes.get(claim.spec.volume_name)
         if volume and is_one_node(volume.topology, topology):

@@ -74,10 +74,6 @@ class Slots:
             {driver: limit - used[driver] for driver, limit in limits.items()}, (*mounted,)
         )
 
-    def has_unused(self, node: str) -> bool:
-        """Whether a volume that no pod there uses is still attached."""
-        return not self._attached(node).issubset(self.usage[node].mounted)
-
     def _placement_changed(self, change: Change[Placement]) -> None:
         self.invalidate(p.node for p in change.versions if p.pod.spec.volumes)
 

@@ -11,10 +11,11 @@ from extender.client.api import Api, ApiError
 from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.cluster.view import Cluster
 from extender.explain.evidence.reader import Read, Reader
+from extender.holds.decider import Decider
 from extender.objects import kinds
 from extender.objects.kinds import Kind
 from extender.objects.meta import Object
-from extender.objects.pod import Pod
+from extender.settings import Settings
 
 Progress = Callable[[str], None]
 
@@ -39,7 +40,8 @@ class ApiReader(Reader):
         self._asked: Counter[Kind[Any]] = Counter()
         self._numerous: set[Kind[Any]] = set()
         self._served = cache(lambda kind: as_served(api, kind))
-        self._has_holds = self._knows_all_holds = False
+        self._decider = Decider(self.cluster, Settings())
+        self._knows_all_holds = False
 
     def has_all(self, kind: Kind[Any]) -> bool:
         return self._is_read(Read(kind))
@@ -84,13 +86,9 @@ class ApiReader(Reader):
     def knows_holds(self) -> bool:
         return self._knows_all_holds
 
-    def work_out_holds(self, pods: Iterable[Pod]) -> None:
-        if self._has_holds:
-            for pod in pods:  # holds follow changes to pods, and not to their volumes
-                self.cluster.put(pod)
-        else:
-            self.cluster.holds.start()
-        self._has_holds, self._knows_all_holds = True, self.is_complete
+    def work_out_holds(self) -> None:
+        self._decider.read()
+        self._knows_all_holds = self.is_complete
 
     def _unsent(self, reads: Iterable[Read]) -> set[Read]:
         return {read for read in reads if read not in self._errors and not self._is_read(read)}

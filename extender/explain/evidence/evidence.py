@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from extender.cluster.view import Cluster
 from extender.explain.evidence.history import EventSource, History, events_in_dump
 from extender.explain.evidence.reader import Read, Reader
+from extender.holds.decider import Decider
 from extender.objects import kinds
 from extender.objects.kinds import Kind
 from extender.objects.label_query import format_query
@@ -45,6 +46,7 @@ class Evidence:
     @staticmethod
     def of_state(state: State) -> "Evidence":
         cluster = Cluster.of(state.objects, state.known)
+        Decider(cluster, Settings()).read()
         in_view = {kind.type for kind in cluster.by_kind}
         reader = Reader(cluster, (obj for obj in state.objects if type(obj) not in in_view))
         return Evidence(reader, events_in_dump(reader), state.unapplied)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from extender.cluster.view import Cluster
 from extender.objects.kinds import VIEW_KINDS, Kind
 from extender.objects.meta import Object, key_of
-from extender.objects.pod import Pod
 
 
 class Read(NamedTuple):
@@ -78,5 +77,5 @@ class Reader:
     def knows_holds(self) -> bool:
         return True
 
-    def work_out_holds(self, pods: Iterable[Pod]) -> None:
-        """For pods that may hold room, once their claims, volumes and nodes have been fetched."""
+    def work_out_holds(self) -> None:
+        """Once the pods that may hold room have been fetched, with their volumes and nodes."""

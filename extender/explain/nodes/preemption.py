@@ -1,6 +1,5 @@
-"""A pod that has had others evicted, and waits for them to give up their room or attach slots."""
+"""A pod that has had others evicted, and waits for them to give up their room."""
 
-from extender.cluster.pods.holds import DETACH_SECONDS
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.findings import Diagnosis, Finding, Status
 from extender.explain.nodes.scheduler_filters import SchedulerFilters
@@ -22,7 +21,7 @@ _CURED_BY_EVICTION = {
 
 def preempting(evidence: Evidence, filters: SchedulerFilters, verdict: Verdict) -> Finding | None:
     pod = verdict.context.pod
-    node = pod.nominated_node
+    node = pod.status.nominated_node_name
     refused = {refusal.reason.cause for refusal in verdict.refusals if node in refusal.nodes}
     if not refused and node not in verdict.fits:
         return None
@@ -39,11 +38,5 @@ def preempting(evidence: Evidence, filters: SchedulerFilters, verdict: Verdict) 
         notes = [f"terminating: {some(victims)}"]
         return Finding(
             Diagnosis.PREEMPTING, f"{summary} pods there to terminate", notes, Status.WAITING
-        )
-    # The extender's own nomination, for an attach slot, says when it was made.
-    since = pod.nomination.partition(" ")[2]
-    if since.isdecimal() and evidence.cluster.clock.wall() - int(since) < DETACH_SECONDS:
-        return Finding(
-            Diagnosis.PREEMPTING, f"{summary} a volume there to be detached", (), Status.WAITING
         )
     return None

@@ -1,5 +1,6 @@
 """Room that is held on a node, as the holder sees it and as a pod that is kept out does."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -11,8 +12,9 @@ from extender.explain.evidence.needs import fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Finding, Notes, Status, Step
 from extender.explain.words import SHOWN, duration, nodes_named
+from extender.holds.record import record_of
 from extender.objects import kinds
-from extender.objects.pod import Pod
+from extender.objects.pod import DEFAULT_SCHEDULER, Pod
 from extender.rules import reasons
 from extender.rules.model import Refusal, Unread
 from extender.rules.reasons import Cause
@@ -25,10 +27,11 @@ _WAIT = Step("Wait. A hold ends by itself, once its pod is placed or its time ha
 
 
 def obeys_holds(evidence: Evidence, pod: Pod) -> bool:
-    """Another scheduler's pods meet only the taint, and a simulated pod meets no hold."""
+    """The default scheduler's pods meet holds as placeholders. A simulated pod meets none."""
     if pod in evidence.unapplied or evidence.reader.is_supposing:
         return False
-    return pod.spec.scheduler_name in evidence.scheduler_names or bool(_holder_in_message(pod))
+    is_told = pod.spec.scheduler_name in (*evidence.scheduler_names, DEFAULT_SCHEDULER)
+    return is_told or bool(_holder_in_message(pod))
 
 
 def fetch_holds(evidence: Evidence, nodes: Collection[str]) -> None:
@@ -39,19 +42,25 @@ def fetch_holds(evidence: Evidence, nodes: Collection[str]) -> None:
     reader.prefetch(Read(kinds.PODS, fields="spec.nodeName="))
     evidence.fetch_pods_on(nodes)
     leaving = (pod for node in nodes for pod in evidence.pods_on(node) if pod.is_deleting)
-    pods = [
-        p for p in (*leaving, *evidence.cluster.pending.by_key.values()) if _may_hold(evidence, p)
-    ]
+    waiting = list(evidence.cluster.pending.by_key.values())
+    records = list(filter(None, map(record_of, waiting)))
+    recorded = {record.holder for record in records if record.node in nodes}
+    pods = [p for p in (*leaving, *waiting) if p.key in recorded or _may_hold(evidence, p)]
     fetch_claims_of(evidence, pods)
+    claims = (key for record in records if record.node in nodes for key in record.claims)
+    reader.prefetch(*(Read(kinds.CLAIMS, *key.split("/", 1)) for key in claims))
     with suppress(Unread):
         for mount in (mount for pod in pods for mount in mounts_of(evidence, pod)):
             reach_of(evidence, mount)
-    reader.work_out_holds(pods)
+    reader.work_out_holds()
 
 
 def own_hold(evidence: Evidence, pod: Pod) -> Notes:
-    if _may_hold(evidence, pod):
-        fetch_holds(evidence, [pod.spec.node_name] if pod.spec.node_name else [])
+    if pod.spec.scheduler_name in evidence.scheduler_names and pod.spec.volumes:
+        if _may_hold(evidence, pod):
+            fetch_holds(evidence, [pod.spec.node_name] if pod.spec.node_name else [])
+        elif not (pod.spec.node_name or evidence.reader.knows_holds):
+            evidence.reader.work_out_holds()  # its own volumes and their node have been read
         with evidence.cluster.lock:
             holds = evidence.cluster.holds.of(pod)
         for hold in holds:
@@ -80,8 +89,8 @@ def holders(evidence: Evidence, nodes: Iterable[str]) -> Notes:
     for node in nodes:
         fetch_holds(evidence, [node])
         with evidence.cluster.lock:
-            holds = sorted(evidence.cluster.holds.by_node.of(node), key=lambda hold: hold.pod.key)
-        for hold in holds[:SHOWN]:
+            holds = sorted(evidence.cluster.holds.by_node.of(node), key=lambda hold: hold.deadline)
+        for hold in list({hold.pod.key: hold for hold in holds}.values())[:SHOWN]:
             yield f"Room on {node} is held for pod {hold.pod.key}, {_time_left(evidence, hold)}."
 
 
@@ -90,13 +99,12 @@ def _may_hold(evidence: Evidence, pod: Pod) -> bool:
         return pod.is_deleting and bool(pod.controller and pod.spec.volumes)
     age = evidence.history.age(pod)
     is_successor = pod.controller and age is not None and age < Settings.hold_seconds
-    return bool(pod.nominated_node or is_successor)
+    return bool(pod.status.nominated_node_name or is_successor)
 
 
 def _time_left(evidence: Evidence, hold: Hold) -> str:
-    """A nominee's deadline counts from when the server first saw it, which only that knows."""
-    if hold.kind is HoldKind.NOMINEE:
-        return "which it is nominated for"
+    if hold.deadline == math.inf:
+        return "until the node opens again" if hold.kind is HoldKind.CLOSED_NODE else "for its bind"
     return f"for up to {duration(hold.deadline - evidence.cluster.clock.wall())} more"
 
 

@@ -12,6 +12,7 @@ from extender.explain.evidence.mounts import mounts_of, reach_of, replicas_of
 from extender.explain.evidence.needs import fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Explanation, Status, worst
+from extender.explain.storage.holds import holders
 from extender.explain.storage.restores import snapshots_only_on
 from extender.explain.subjects.claim import stand_in
 from extender.explain.subjects.pod import explain_pod
@@ -56,6 +57,7 @@ class Drain:
     moves: list[Move]
     volumes: list[LocalVolume]  # that hold data, and exist only there
     snapshots: list[str]  # likewise, as namespace/name
+    holds: list[str]  # a sentence for each pod for which room is held there
 
     @property
     def status(self) -> Status:
@@ -76,6 +78,7 @@ def explain_drain(evidence: Evidence, node: Node) -> Drain:
         raise Unread(kinds.PODS, "which pods are on the node")
     pods = sorted(evidence.pods_on(name), key=_scheduling_order)
     fetch_claims_of(evidence, pods)
+    holds = [str(note) for note in holders(evidence, [name])]
     volumes = _only_there(evidence, node)
     snapshots = snapshots_only_on(evidence, node)
     owners = (v.spec.claim_ref for v in volumes if v.spec.claim_ref)
@@ -106,7 +109,7 @@ def explain_drain(evidence: Evidence, node: Node) -> Drain:
     order = list(Outcome)
     moves = sorted([*leaving, *moves], key=lambda move: (order.index(move.outcome), move.pod.key))
     only_there = [*volumes.values(), *_last_replicas(evidence, name, volumes)]
-    return Drain(node, moves, only_there, snapshots)
+    return Drain(node, moves, only_there, snapshots, holds)
 
 
 def _scheduling_order(pod: Pod) -> tuple[object, ...]:

@@ -6,8 +6,8 @@ gets an error before anything is written. A write is never undone, since that co
 """
 
 import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Container, Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from extender.client.watches import Watches
 from extender.cluster.pods.placements import PlacementState
 from extender.cluster.view import Cluster
 from extender.fit.resources import shortages
+from extender.holds.binds import BindHolds
+from extender.holds.placeholders import SLOW_SECONDS
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
@@ -32,6 +34,7 @@ from extender.settings import Settings
 _WATCH_CHECK_SECONDS = 1
 # A bind that waits this long nominates its pod, and asks the API server what is on the node.
 _LONG_WAIT_SECONDS = 1
+_SETTLE_CHECK_SECONDS = 0.025
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,14 @@ class Binder:
         cluster: Cluster,
         api: Api,
         watches: Watches,
+        holds: BindHolds,
         settings: Settings,
         stopping: threading.Event,
     ) -> None:
         self._cluster = cluster
         self._api = api
         self._watches = watches
+        self._holds = holds
         self._settings = settings
         self._stopping = stopping
         self._limits = BindLimits(settings.max_waiting_binds)
@@ -85,7 +90,7 @@ class Binder:
                 if reservation.claims:
                     stack.enter_context(self._limits.waiting(reservation.classes))
                 reservation.take()
-                stack.callback(self._release, reservation)
+                stack.callback(self._release, request, reservation)
                 watching = self.waiting.watching(pod, request.node, request.has_hung_up)
                 changed = stack.enter_context(watching)
             while reservation.writes:
@@ -93,10 +98,9 @@ class Binder:
                 self._write_next(reservation)
             yield None
             started = self._cluster.clock.monotonic()
-            if (yield from self._wait(request, reservation, changed, stack)):
-                if reservation.claims:
-                    self._check_room(reservation, self._cluster.clock.monotonic() - started)
-                    yield None
+            if (yield from self._wait(request, reservation, changed)):
+                has_waited = self._cluster.clock.monotonic() - started >= _LONG_WAIT_SECONDS
+                yield from self._secure_room(reservation, has_waited)
                 self._post_binding(request, reservation)
 
     def _find_pod(self, request: BindRequest) -> Pod:
@@ -123,7 +127,7 @@ class Binder:
         placed = self._cluster.placements.by_pod.get(pod.key)
         if placed and placed.pod.uid == pod.uid and not placed.is_assumed:
             raise BindError("denied", f'pod "{pod.key}" is already on node "{placed.node}"')
-        return Reservation(self._cluster, pod, node)
+        return Reservation(self._cluster, self._holds, pod, node)
 
     def _write_next(self, reservation: Reservation) -> None:
         write = reservation.writes[0]
@@ -144,7 +148,6 @@ class Binder:
         request: BindRequest,
         reservation: Reservation,
         changed: threading.Event,
-        stack: ExitStack,
     ) -> Generator[Wait, None, bool]:
         """True once the claims are bound; False if the pod has got to the node by other means."""
         now = self._cluster.clock.monotonic
@@ -167,48 +170,53 @@ class Binder:
             if now() >= deadline:
                 raise BindError("timeout", f"binding volumes: {self._describe_timeout(pending)}")
             if nominate_at is not None and now() >= nominate_at and self._watches.is_current:
-                stack.enter_context(self._nominated(reservation))
+                with self._cluster.lock:
+                    self._holds.begin_waiting(reservation.pod, reservation.node)
                 nominate_at = None
             is_polling = nominate_at is not None or not pending
             left = deadline - now()
             yield Wait(changed, min(left, _WATCH_CHECK_SECONDS) if is_polling else left)
 
-    @contextmanager
-    def _nominated(self, reservation: Reservation) -> Iterator[None]:
-        """Show the pod to a new leader, a standby and the autoscaler, as stock does from 1.35."""
+    def _secure_room(self, reservation: Reservation, has_waited: bool) -> Iterator[Wait | None]:
+        """Another scheduler may be filling the node, and the kubelet would reject the pod."""
+        pod, node, now = reservation.pod, reservation.node, self._cluster.clock.monotonic
+        with self._cluster.lock:
+            is_contested = self._holds.claim_if_contested(pod, node)
+        give_up = now() + SLOW_SECONDS
+        while is_contested and now() < give_up:
+            with self._cluster.lock:
+                if not self._holds.is_settling(pod, node):
+                    break
+            yield Wait(self._stopping, _SETTLE_CHECK_SECONDS)
+        if is_contested or reservation.claims or self._holds.rivals.has_just_placed(node):
+            # The watch may be behind, either way. So the API server has the last word.
+            cached = self._pods_on(node, resourceVersion=0) if has_waited else []
+            if is_contested or self._admit(reservation, cached):
+                with self._cluster.lock:
+                    placed = self._cluster.placements.by_node[node]
+                    superseded = {other.pod.uid for other in placed if not other.is_assumed}
+                if lacks := self._admit(reservation, self._pods_on(node), superseded):
+                    message = f'node "{node}" filled up during the wait: {lacks}'
+                    raise BindError("no_room", message)
+            yield None
 
-        def set_nominated_node(node: str | None) -> None:
-            pod = reservation.pod
-            patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}
-            with suppress(ApiError):  # the bind does not depend on it
-                self._api.patch(f"{kinds.PODS.path(pod.namespace, pod.name)}/status", patch)
+    def _pods_on(self, node: str, **query: int) -> list[Pod]:
+        return self._api.list(kinds.PODS, "", fieldSelector=f"spec.nodeName={node}", **query)
 
-        set_nominated_node(reservation.node)
-        try:
-            yield
-        except (BindError, ApiError) as error:
-            # Whoever takes over from a scheduler that has hung up needs to see the nomination.
-            if not (isinstance(error, BindError) and error.outcome == "abandoned"):
-                set_nominated_node(None)
-            raise
-
-    def _check_room(self, reservation: Reservation, waited: float) -> None:
-        """Another scheduler may have filled the node, and the kubelet would reject the pod."""
-        name = reservation.node
-        listed: list[Pod] = []
-        if waited >= _LONG_WAIT_SECONDS:  # in case the watch is behind
-            on_node = f"spec.nodeName={name}"
-            listed = self._api.list(kinds.PODS, fieldSelector=on_node, resourceVersion=0)
+    def _admit(
+        self, reservation: Reservation, listed: list[Pod], superseded: Container[str] = ()
+    ) -> str:
+        """What the pod lacks beside those listed and those in the view. If nothing, it is in."""
         with self._cluster.lock:
             neighbours = {pod.key: pod for pod in listed}
-            for other in self._cluster.placements.by_node[name]:
-                if other.state is not PlacementState.RESERVED:
+            for other in self._cluster.placements.by_node[reservation.node]:
+                if other.state is not PlacementState.RESERVED and other.pod.uid not in superseded:
                     neighbours.setdefault(other.pod.key, other.pod)
-            node = self._cluster.nodes.get(name)
-            if short := node and shortages(reservation.pod, node, neighbours.values()):
-                lacks = ", ".join(f"Insufficient {shortage.resource}" for shortage in short)
-                raise BindError("no_room", f'node "{name}" filled up during the wait: {lacks}')
-            reservation.placement.state = PlacementState.ADMITTED
+            node = self._cluster.nodes.get(reservation.node)
+            short = shortages(reservation.pod, node, neighbours.values()) if node else []
+            if not short:
+                reservation.placement.state = PlacementState.ADMITTED
+        return ", ".join(f"Insufficient {shortage.resource}" for shortage in short)
 
     def _post_binding(self, request: BindRequest, reservation: Reservation) -> None:
         pod = reservation.pod
@@ -240,10 +248,13 @@ class Binder:
         if request.has_hung_up():
             raise BindError("abandoned", "the scheduler hung up")
 
-    def _release(self, reservation: Reservation) -> None:
+    def _release(self, request: BindRequest, reservation: Reservation) -> None:
+        is_abandoned = self._stopping.is_set() or request.has_hung_up()
         with self._cluster.lock:
             reservation.give_back()
-            if reservation.placement.state is PlacementState.POSTED:
+            is_posted = reservation.placement.state is PlacementState.POSTED
+            self._holds.end(reservation.pod, keeps_room=is_posted or is_abandoned)
+            if is_posted:
                 forget = self._cluster.placements.forget
                 self.unconfirmed.add(partial(forget, reservation.placement))
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from extender.cluster.pods.placements import PlacementState
 from extender.cluster.view import Cluster
+from extender.holds.binds import BindHolds
 from extender.objects import kinds
 from extender.objects.meta import BOUND_BY_CONTROLLER, SELECTED_NODE, Object
 from extender.objects.pod import Pod
@@ -46,9 +47,10 @@ class Write:
 
 
 class Reservation:
-    def __init__(self, cluster: Cluster, pod: Pod, node: str) -> None:
+    def __init__(self, cluster: Cluster, holds: BindHolds, pod: Pod, node: str) -> None:
         """Plan for the node. Raises BindError if the pod does not fit there any more."""
         self._cluster = cluster
+        self._holds = holds
         self.pod = pod
         self.node = node
         verdict = evaluate(cluster, pod, {node})
@@ -80,21 +82,21 @@ class Reservation:
             self._cluster.put(write.assumed)
         # A watch event can replace an assumed object at any time, and the write then conflicts.
         if len(self.writes) > 1 or (self.writes and self._is_half_bound):
-            self._cluster.holds.hold_half_bound(self.pod, self.node)
+            self._holds.set_half_bound(self.pod, self.node)
 
     def mark_written(self) -> None:
         """The first of `writes` has happened, or may have."""
         del self.writes[0]
         self._is_half_bound = True
         if not self.writes:
-            self._cluster.holds.end_half_bound(self.pod)
+            self._holds.set_half_bound(self.pod, None)
 
     def give_back(self) -> None:
         """Undo what was not written. A Binding that was sent keeps the pod's place."""
         for write in self.writes:
             self._cluster.restore(write.assumed, write.original)
         if not self._is_half_bound:
-            self._cluster.holds.end_half_bound(self.pod)
+            self._holds.set_half_bound(self.pod, None)
         if self.placement.state is not PlacementState.POSTED:
             self._cluster.placements.forget(self.placement)
 

@@ -48,13 +48,15 @@ class Waker:
             self._refused.drop_abandoned()
             due, hints = self._refused.take_due(), self._refused.take_hints()
         for pod in due:
-            self._wake(pod)
+            with log.skip_on_error("wake-ups", pod.key):
+                self._wake(pod)
         # Each pod is judged just before its write: the one before it may have taken the room.
         for key, changes in hints.items():
-            with self._cluster.lock:
-                pod_to_wake = self._refused.reconsider(key, changes)
-            if pod_to_wake:
-                self._wake(pod_to_wake)
+            with log.skip_on_error("wake-ups", key):
+                with self._cluster.lock:
+                    pod_to_wake = self._refused.reconsider(key, changes)
+                if pod_to_wake:
+                    self._wake(pod_to_wake)
 
     def _wake(self, pod: Pod) -> None:
         """Through `status`, since the scheduler's own role may patch that but not the pod."""

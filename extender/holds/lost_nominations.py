@@ -1,24 +1,19 @@
 """A pod that keeps losing freed room to another scheduler stops preempting for a growing time.
 
-The fence prevents that where it may be raised, and in time. Otherwise each round of evictions would
-only make room for the other scheduler's pods, without end.
+A placeholder prevents that, if it may be written and comes in time. Otherwise each round of
+evictions would only make room for the other scheduler's pods, without end.
 """
 
 import math
-import threading
-from contextlib import suppress
 from dataclasses import dataclass
-from queue import Empty, SimpleQueue
 
 from extender import log, metrics
-from extender.client.api import Api, ApiError
-from extender.client.events import post_warning_once
+from extender.client.events import Outbox
 from extender.cluster.changes import Change
 from extender.cluster.pods.pending import is_pending
 from extender.cluster.view import Cluster
-from extender.objects.node import Node
+from extender.holds.rivals import Rivals
 from extender.objects.pod import Pod
-from extender.settings import Settings
 
 REASON = "PreemptionPaused"
 
@@ -36,25 +31,22 @@ class _Preemptor:
 
 
 class LostNominations:
-    """Callers hold the cluster's lock, but for `post_events`."""
+    """Callers hold the cluster's lock."""
 
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, rivals: Rivals, outbox: Outbox) -> None:
         self._cluster = cluster
-        self._scheduler_names = settings.scheduler_names
+        self._rivals = rivals
+        self._outbox = outbox
         self._preemptors: dict[str, _Preemptor] = {}
-        # By node: when another scheduler last placed a pod there, and that scheduler's name.
-        self._foreign_placements: dict[str, tuple[float, str]] = {}
-        self._events: SimpleQueue[tuple[Pod, str]] = SimpleQueue()
         cluster.changes.subscribe(Pod, self._pod_changed)
-        cluster.changes.subscribe(Node, self._node_changed)
 
     def pause_left(self, pod: Pod) -> float:
         """Call it when the pod wants to preempt, which shows that any earlier round was in vain."""
         preemptor, now = self._preemptors.get(pod.key), self._cluster.clock.monotonic()
         if preemptor is None or preemptor.uid != pod.uid:
             return 0
-        node = pod.nominated_node or preemptor.node
-        placed_at, scheduler = self._foreign_placements.get(node, (-math.inf, ""))
+        node = pod.status.nominated_node_name or preemptor.node
+        placed_at, scheduler = self._rivals.last_placed.get(node, (-math.inf, ""))
         if preemptor.preempted_at is not None and placed_at >= preemptor.preempted_at:
             preemptor.preempted_at = None
             preemptor.losses += 1
@@ -65,9 +57,10 @@ class LostNominations:
                 message = (
                     f"the room that preemption freed was taken {preemptor.losses} times, last by "
                     f'scheduler "{scheduler}" on node {node}, so the pod evicts nobody for '
-                    f"{pause}s. Check that volume-extender may taint nodes, or use one scheduler."
+                    f"{pause}s. Check that volume-extender may create placeholders."
                 )
-                self._events.put((pod, message))
+                log.warning("paused preemption", pod=pod.key, why=message)
+                self._outbox.post(pod, REASON, message)
         return max(0, preemptor.paused_until - now)
 
     def note_preemption(self, pod: Pod) -> None:
@@ -76,27 +69,12 @@ class LostNominations:
             preemptor = self._preemptors.setdefault(pod.key, _Preemptor(pod.uid))
             preemptor.preempted_at = self._cluster.clock.monotonic()
 
-    def post_events(self, api: Api, stopping: threading.Event) -> None:
-        while not stopping.is_set():
-            with suppress(Empty, ApiError):
-                pod, message = self._events.get(timeout=1)
-                log.warning("paused preemption", pod=pod.key, why=message)
-                post_warning_once(api, pod, REASON, message)
-
     def _pod_changed(self, change: Change[Pod]) -> None:
         if not self._preemptors:
             return
-        old, new = change
+        new = change.new
         if preemptor := self._preemptors.get(change.latest.key):
             if new and is_pending(new) and new.uid == preemptor.uid:
-                preemptor.node = new.nominated_node or preemptor.node
+                preemptor.node = new.status.nominated_node_name or preemptor.node
             else:
                 del self._preemptors[change.latest.key]
-        is_newly_placed = new and new.spec.node_name and not (old and old.spec.node_name)
-        if new and is_newly_placed and new.spec.scheduler_name not in self._scheduler_names:
-            now = self._cluster.clock.monotonic()
-            self._foreign_placements[new.spec.node_name] = now, new.spec.scheduler_name
-
-    def _node_changed(self, change: Change[Node]) -> None:
-        if change.new is None:
-            self._foreign_placements.pop(change.latest.name, None)

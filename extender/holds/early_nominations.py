@@ -7,18 +7,16 @@ over every node. That is local-PV narrowing, ahead of the built-in filters.
 import math
 import threading
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable
 
 from extender import log
-from extender.client.api import Api, ApiError
-from extender.client.watches import Watches
 from extender.cluster.changes import Change
 from extender.cluster.indexes.locality import local_claims
 from extender.cluster.pods.pending import is_pending
 from extender.cluster.view import Cluster
 from extender.fit.nodes import may_run_on
 from extender.fit.resources import shortages
-from extender.objects import kinds
+from extender.holds.nominations import Nominations
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate
 from extender.settings import Settings
@@ -34,10 +32,9 @@ _WITHDRAW_AFTER_SECONDS = 2
 
 
 class EarlyNominator:
-    def __init__(self, cluster: Cluster, api: Api, watches: Watches, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, nominations: Nominations, settings: Settings) -> None:
         self._cluster = cluster
-        self._api = api
-        self._watches = watches
+        self._nominations = nominations
         self._scheduler_names = settings.scheduler_names if settings.serve_bind else ()
         # The pods that the scheduler has yet to try are in one of these two.
         self._to_consider: dict[str, None] = {}  # in order of arrival
@@ -59,16 +56,17 @@ class EarlyNominator:
             ):
                 self._has_work.set()
 
-    def run(self, stopping: threading.Event) -> None:
+    def run(self, is_current: Callable[[], bool], stopping: threading.Event) -> None:
         while not stopping.is_set():
             self._has_work.wait(1)
             self._has_work.clear()
-            while self._watches.is_current and self.write_next():
+            while is_current() and self.write_next():
                 pass
 
     def write_next(self) -> bool:
         """Says whether there may be more to do."""
-        with self._cluster.lock:
+        pod = None
+        with self._cluster.lock, log.skip_on_error("early nominations", "a queued pod"):
             now = self._cluster.clock.monotonic()
             if self._refused and self._refused[0][0] <= now:
                 pod, node = self._to_withdraw(self._refused.popleft()[1]), None
@@ -77,11 +75,7 @@ class EarlyNominator:
             else:
                 return False
         if pod:
-            version = {"resourceVersion": pod.metadata.resource_version}
-            patch = {"metadata": version, "status": {"nominatedNodeName": node}}
-            with suppress(ApiError):  # mostly since the scheduler was first
-                self._api.patch(f"{kinds.PODS.path(pod.namespace, pod.name)}/status", patch)
-                log.debug("nominated", pod=pod.key, node=node)
+            self._nominations.write(pod, node, if_unchanged=True)
         return True
 
     def _to_nominate(self) -> tuple[Pod | None, str | None]:
@@ -89,7 +83,7 @@ class EarlyNominator:
         del self._to_consider[key]
         self._considered.add(key)
         pod = cluster.pods[key]
-        if len(self._considered) <= _MIN_PODS_AHEAD or pod.nomination:
+        if len(self._considered) <= _MIN_PODS_AHEAD or pod.status.nominated_node_name:
             return None, None
         for name in local_claims(cluster, cluster.topology, pod).values():
             node, neighbours = (

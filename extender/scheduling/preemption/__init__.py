@@ -1,1 +1,0 @@
-"""What the extender adds to the scheduler's own preemption."""
