@@ -1,4 +1,4 @@
-"""Prometheus metrics. A label only ever takes values from a fixed set."""
+"""Prometheus metrics. Labels take values from a fixed set, but for classes and a few pools."""
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
@@ -48,6 +48,9 @@ CLASS_IN_FLIGHT = Gauge(
 CLASS_FREE = Gauge(f"{PREFIX}_class_free_bytes", "Bytes that are left in them.", ["class"])
 CLASS_FULLEST = Gauge(
     f"{PREFIX}_class_fullest_pool_ratio", "How full the fullest of them is, 0 to 1.", ["class"]
+)
+POOL_FULLNESS = Gauge(
+    f"{PREFIX}_pool_used_ratio", "How full the fullest pools of a class are.", ["class", "pool"]
 )
 STUCK_PODS = Gauge(f"{PREFIX}_stuck_pods", "Pods with volumes that are stuck.", ["cause"])
 HOLDS = Gauge(f"{PREFIX}_holds", "Pods for which room is kept on a node.", ["kind"])

@@ -63,6 +63,22 @@ RESTORES = {
         ],
         ["n2"],
     ),
+    "a Longhorn backup, whose strict-local source is on a dead node": Restore(
+        c.LONGHORN,
+        [
+            m.bound("source", m.on("dead"), driver=c.LONGHORN),
+            c.snapshot(driver=c.LONGHORN, handle="bak://v/b"),
+        ],
+        ANYWHERE,
+    ),
+    "LINSTOR, from S3": Restore(
+        c.LINSTOR,
+        [m.bound("source", m.on("n2"), driver=c.LINSTOR), c.snapshot(driver=c.LINSTOR)],
+        ANYWHERE,
+    ),
+    "an unknown driver, with the source's node gone": Restore(
+        m.DRIVER, [m.bound("source", m.on("dead"), driver=m.DRIVER), c.snapshot()], ANYWHERE
+    ),
     "a cloud disk": Restore(
         m.DRIVER,
         [m.bound("source", [m.term(m.ZONE, "b")], driver=m.DRIVER), c.snapshot(managed_by="n2")],

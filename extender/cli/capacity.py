@@ -15,10 +15,15 @@ from extender.cli.source import Failure, Source, source_options
 from extender.cli.terminal import progress
 from extender.client.api import Api, ApiError
 from extender.cluster.view import Cluster
+from extender.drivers import driver_of, longhorn
+from extender.explain.evidence.api_reader import as_served
 from extender.objects import kinds
-from extender.objects.kinds import VIEW_KINDS, Kind, T
+from extender.objects.kinds import VIEW_KINDS, Kind
+from extender.objects.pod import Pod
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.state.files import State
+
+_DISK_KINDS = longhorn.NODES, longhorn.SETTINGS
 
 
 @click.command()
@@ -39,40 +44,47 @@ def capacity(source: Source, classes: tuple[str, ...], nodes: tuple[str, ...], o
         opened = source.open()
         if isinstance(opened, State):
             cluster = Cluster.of(opened.objects, opened.known)
+            pods = list(cluster.pods.values()) if kinds.PODS in cluster.known else None
         else:
-            cluster = _read_cluster(stack.enter_context(closing(opened)))
+            cluster, pods = _read_cluster(stack.enter_context(closing(opened)))
         for name in set(classes) - cluster.classes.keys():
             if all(volume.class_name != name for volume in cluster.volumes.values()):
                 raise Failure(f'storageclass "{name}" not found')
         for name in set(nodes) - cluster.nodes.keys():
             raise Failure(f'node "{name}" not found')
-        report = build_report(cluster, set(classes), set(nodes))
+        report = build_report(cluster, pods, set(classes), set(nodes))
     if output == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         render(report, show_all=bool(nodes))
 
 
-def _read_cluster(api: Api) -> Cluster:
+def _read_cluster(api: Api) -> tuple[Cluster, list[Pod] | None]:
     """From the API server's cache, with the large kinds side by side."""
 
-    def read(kind: Kind[T], **query: str) -> list[T]:
-        return api.list(kind, "", resourceVersion=0, **query)
+    def read(kind: Kind[Any]) -> list[Any] | None:
+        """None for a kind that only adds to the answer, and is absent or forbidden."""
+        try:
+            served = as_served(api, kind)
+            return api.list(served, "", resourceVersion=0) if served else None
+        except ApiError as error:
+            if error.status == 403 and kind in (kinds.PODS, *_DISK_KINDS):
+                return None
+            raise Failure(str(error)) from error
 
-    try:
-        classes = read(kinds.CLASSES)
-        needed: list[Kind[Any]] = [kinds.VOLUMES, kinds.NODES]
-        if any(storage_class.can_provision for storage_class in classes):
-            needed += [kinds.CLAIMS, kinds.CAPACITIES, kinds.DRIVERS]
-        with ThreadPoolExecutor(len(needed)) as pool:
-            listed = dict(zip(needed, pool.map(read, needed), strict=True))
-        claims = _informative(listed.pop(kinds.CLAIMS, []), listed[kinds.VOLUMES])
-        # A claim that is long in flight counts only while a pod waits for it.
-        has_in_flight = any(c.selected_node and not c.spec.volume_name for c in claims)
-        pods = read(kinds.PODS, fieldSelector="spec.nodeName=") if has_in_flight else []
-    except ApiError as error:
-        raise Failure(str(error)) from error
-    return Cluster.of(chain(classes, *listed.values(), claims, pods), VIEW_KINDS, clock=api.clock)
+    classes = read(kinds.CLASSES) or []
+    needed: list[Kind[Any]] = [kinds.VOLUMES, kinds.NODES, kinds.PODS]
+    if any(storage_class.can_provision for storage_class in classes):
+        needed += [kinds.CLAIMS, kinds.CAPACITIES, kinds.DRIVERS]
+    if any(driver_of(storage_class.provisioner).has_disks for storage_class in classes):
+        needed += _DISK_KINDS
+    with ThreadPoolExecutor(len(needed)) as pool:
+        answers = zip(needed, pool.map(read, needed), strict=True)
+        listed = {kind: items for kind, items in answers if items is not None}
+    pods = listed.pop(kinds.PODS, None)
+    claims = _informative(listed.pop(kinds.CLAIMS, []), listed[kinds.VOLUMES])
+    objects = chain(classes, *listed.values(), claims)
+    return Cluster.of(objects, {*VIEW_KINDS, *listed}, clock=api.clock), pods
 
 
 def _informative(

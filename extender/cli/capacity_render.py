@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from extender.cli.capacity_report import CapacityReport, ClassRow, PoolRow, VolumeRow
+from extender.cli.capacity_report import CapacityReport, ClassRow, PoolRow, UnusedRow, VolumeRow
 from extender.cli.terminal import Terminal, printable
 from extender.cluster.capacity.summary import SizeSource
 
@@ -40,6 +40,8 @@ def render(report: CapacityReport, show_all: bool) -> None:
         volumes = [volume for volume in report.free_volumes if volume.class_name == row.name]
         if volumes or not (pools or row.note):
             _render_volumes(terminal, console, volumes, shown)
+        unused = [volume for volume in report.unused_volumes if volume.class_name == row.name]
+        _render_unused(terminal, console, unused, shown)
     if report.pools:
         terminal.blank()
         terminal.say("# used   + in flight   . free   ~ estimate", "dim")
@@ -50,10 +52,11 @@ def render(report: CapacityReport, show_all: bool) -> None:
 def _render_pools(
     terminal: Terminal, console: Console, row: ClassRow, pools: Sequence[PoolRow], shown: int | None
 ) -> None:
-    if row.largest_volume_bytes:
-        best = max(pools, key=lambda pool: pool.largest_volume_bytes)
-        largest = f"{_size(row.largest_volume_bytes)}, on {_where(best.nodes)}"
-        terminal.say(f"Largest volume that fits: {largest}", indent=2)
+    if row.largest_volume_bytes_at_best:
+        usable = (pool for pool in pools if pool.state == "open")
+        best = max(usable, key=lambda pool: pool.largest_volume_bytes_at_best)
+        largest = _range(row.largest_volume_bytes, row.largest_volume_bytes_at_best)
+        terminal.say(f"Largest volume that fits: {largest}, on {_place(best)}", indent=2)
     else:
         terminal.say("No new volume fits.", "red", indent=2)
     if others := sorted({name for pool in pools for name in pool.classes} - {row.name}):
@@ -64,7 +67,7 @@ def _render_pools(
     if len(pools) > 1:
         console.print(_line(row, f"all {len(pools):,} pools"))
     for pool in pools[:shown]:
-        console.print(_line(pool, _where(pool.nodes)))
+        console.print(_line(pool, _place(pool)))
     if hidden := len(pools) - len(pools[:shown]):
         terminal.say(f"and {hidden:,} less full; see --node or -o json", "dim", indent=2)
     for source in sorted({pool.size_source for pool in pools if pool.is_estimate}):
@@ -86,12 +89,37 @@ def _render_volumes(
         terminal.say(f"and {hidden:,} no larger; see --node or -o json", "dim", indent=2)
 
 
+def _render_unused(
+    terminal: Terminal, console: Console, volumes: Sequence[UnusedRow], shown: int | None
+) -> None:
+    for state, title in (("idle", "Claims that no pod uses"), ("released", "Released volumes")):
+        if rows := [volume for volume in volumes if volume.state == state]:
+            terminal.say(f"{title} take {_size(sum(row.size_bytes for row in rows))}:", indent=2)
+        for row in rows[:shown]:
+            name = row.claim if state == "idle" else f"{row.name}, once {row.claim},"
+            line = f"{_size(row.size_bytes):>9}  {name} on {_where(row.nodes)}"
+            console.print(Text(printable(line)))
+        if hidden := len(rows) - len(rows[:shown]):
+            terminal.say(f"and {hidden:,} no larger; see --node or -o json", "dim", indent=2)
+
+
+def _place(pool: PoolRow) -> str:
+    name = _where(pool.nodes) if len(pool.nodes) > 1 else pool.name
+    return name if pool.state == "open" else f"{name} ({pool.state})"
+
+
+def _range(low: int, high: int) -> str:
+    return _size(low) if _size(low) == _size(high) else f"{_size(low)} to {_size(high)}"
+
+
 def _line(row: PoolRow | ClassRow, where: str) -> Text:
     """The name comes last, so that it is never cut and the columns stay aligned."""
     used, in_flight, free = row.used_bytes, row.in_flight_bytes, row.free_bytes
     mark = "~" if row.is_estimate else ""
     sizes = map(_size, (used, in_flight, free, row.largest_volume_bytes))
     figures = _columns(mark + _size(row.size_bytes), *sizes)
+    if row.free_bytes_at_best > free:
+        where += f", up to {_size(row.free_bytes_at_best)} free"
     return Text.assemble("  [", *_bar(used, in_flight, free), f"]{figures}  {printable(where)}")
 
 

@@ -182,7 +182,9 @@ class Reporter:
             verdict,
             [self._pod(explanation) for group in groups.values() for explanation in group],
             [GroupReport(cause, [e.pod.key for e in group]) for cause, group in groups.items()],
-            dict(sorted((kind.plural, why) for kind, why in self._evidence.reader.unread.items())),
+            dict(
+                sorted((kind.resource, why) for kind, why in self._evidence.reader.unread.items())
+            ),
             findings=[*map(self._finding, findings)] or None,
         )
 

@@ -9,7 +9,7 @@ from extender.client.optional_informer import OptionalInformer
 from extender.cluster.changes import Change
 from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.cluster.view import Cluster
-from extender.objects.kinds import VIEW_KINDS
+from extender.objects.kinds import SNAPSHOT_CONTENTS, SNAPSHOTS, VIEW_KINDS
 from extender.objects.volumes import PersistentVolumeClaim
 from extender.settings import Settings
 
@@ -48,7 +48,7 @@ class Watches:
         old, new = change
         if new and not old and not new.spec.volume_name and new.snapshot_source:
             for informer in self.optional_informers:
-                if informer.kind not in drivers.REPLICA_KINDS:
+                if informer.kind in (SNAPSHOTS, SNAPSHOT_CONTENTS, *drivers.SNAPSHOT_KINDS):
                     informer.look_again()
 
     def _are_all_up(self) -> bool:

@@ -59,10 +59,13 @@ class Table(dict[K, V]):
         self._limit = limit
 
     def __missing__(self, key: K) -> V:
-        if len(self) == self._limit:
-            del self[next(iter(self))]
-        value = self[key] = self._compute(key)
+        self.put(key, value := self._compute(key))
         return value
+
+    def put(self, key: K, value: V) -> None:
+        if len(self) == self._limit and key not in self:
+            del self[next(iter(self))]
+        self[key] = value
 
     def invalidate(self, keys: Iterable[K]) -> None:
         for key in keys:

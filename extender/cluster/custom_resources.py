@@ -1,4 +1,4 @@
-"""What the view keeps of snapshots and replicas, whose kinds may be absent from a cluster.
+"""What the view keeps of snapshots, replicas and disks, whose kinds may be absent from a cluster.
 
 There can be far more of these than of anything else, so each is cut down to a small record.
 """
@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from extender import drivers
 from extender.cluster.changes import Changes
+from extender.drivers import longhorn
 from extender.objects import kinds
 from extender.objects.kinds import Kind
-from extender.objects.meta import Object, shared
+from extender.objects.meta import Object, ObjectMeta, shared
 from extender.objects.snapshots import (
     MANAGED_BY,
     DriverResource,
@@ -30,6 +32,8 @@ OPTIONAL_KINDS: tuple[Kind[Any], ...] = (
     kinds.SNAPSHOT_CONTENTS,
     *drivers.SNAPSHOT_KINDS,
     *drivers.REPLICA_KINDS,
+    longhorn.NODES,
+    longhorn.SETTINGS,
 )
 _KIND_OF = {kind.type: kind for kind in OPTIONAL_KINDS}
 
@@ -37,6 +41,11 @@ _KIND_OF = {kind.type: kind for kind in OPTIONAL_KINDS}
 @dataclass(frozen=True)
 class SnapshotChanged:
     key: str | None = None  # None if it may concern any snapshot
+
+
+@dataclass(frozen=True)
+class DisksChanged:
+    node: str | None = None  # None if it may concern any
 
 
 class Snapshot(msgspec.Struct, gc=False):
@@ -73,12 +82,22 @@ class ByKey(dict[str, R], Generic[T, R]):
         return key
 
     def delete(self, key: str) -> None:
-        if self.pop(key, None):
+        if self.pop(key, None) is not None:
             self._on_change(key)
 
     def keep_only(self, ids: set[Hashable]) -> None:
         for key in self.keys() - ids:
             self.delete(key)
+
+
+class ByName(ByKey[T, R]):
+    """For the objects of a driver's one namespace."""
+
+    def put(self, obj: T) -> Hashable:
+        return super().put(replace(obj, metadata=ObjectMeta(name=obj.name)))
+
+    def delete(self, key: str) -> None:
+        super().delete(key.rpartition("/")[2])
 
 
 class Locations:
@@ -127,9 +146,17 @@ class CustomResources:
         self.snapshots = ByKey(_snapshot, self.announce)
         self.contents = ByKey(_content, lambda name: self.announce())
         self.locations = {k: Locations() for k in (*drivers.SNAPSHOT_KINDS, *drivers.REPLICA_KINDS)}
+        self.disks: ByName[longhorn.LonghornNode, tuple[longhorn.Disk, ...]] = ByName(
+            lambda node: node.disks, lambda name: changes.publish(None, DisksChanged(name))
+        )
+        self.settings: ByName[longhorn.LonghornSetting, str] = ByName(
+            lambda setting: setting.value, lambda name: changes.publish(None, DisksChanged())
+        )
         self.by_kind: dict[Kind[Any], Records] = {
             kinds.SNAPSHOTS: self.snapshots,
             kinds.SNAPSHOT_CONTENTS: self.contents,
+            longhorn.NODES: self.disks,
+            longhorn.SETTINGS: self.settings,
             **self.locations,
         }
         # Kinds that are being looked for or listed, so that an answer is only moments away.

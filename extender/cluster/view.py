@@ -1,8 +1,10 @@
 """The cached state of the cluster. Watches and state files fill it in the same way."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, TypeVar
 
 from extender.cluster.capacity.ledger import Ledger
 from extender.cluster.clock import Clock
@@ -20,6 +22,9 @@ from extender.objects.meta import Labels, Object
 from extender.objects.node import selectable
 from extender.settings import Settings
 
+T = TypeVar("T")
+
+_ITEMS_A_TURN = 200
 _KIND_OF = {kind.type: kind for kind in VIEW_KINDS}
 
 
@@ -33,8 +38,8 @@ class Cluster(Store):
         self.topology.follow_changes()
         self.placements = Placements(self.changes)
         self.slots = Slots(self, self.placements)
-        self.ledger = Ledger(self, self.topology, settings.charge_expiry, self.clock, self._is_used)
         self.custom = CustomResources(self.changes)
+        self.ledger = Ledger(self, self.topology, self.custom, settings.charge_expiry, self.clock)
         self.pending = PendingPods(self.changes)
         self.passed = PassedPods(self.changes, self.clock)
         self.siblings = Siblings(self.changes)
@@ -102,5 +107,12 @@ class Cluster(Store):
                 self.topology.available[storage_class.name]
         self.ledger.warm()
 
-    def _is_used(self, claim: str) -> bool:
-        return claim in self.pending.by_claim or bool(self.placements.by_claim[claim])
+    def in_turns(self, work: Iterator[T]) -> Iterator[T]:
+        """Do long work under the lock, but let filter have it every few milliseconds."""
+        while True:
+            with self.lock:
+                done = list(islice(work, _ITEMS_A_TURN))
+            yield from done
+            if len(done) < _ITEMS_A_TURN:
+                return
+            time.sleep(0.0002)  # the lock is not fair

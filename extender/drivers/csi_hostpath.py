@@ -6,6 +6,7 @@ from extender.drivers.driver import Driver, Parameters
 class CSIHostPath(Driver):
     provisioners = ("hostpath.csi.k8s.io",)
     lag = 5  # external-provisioner measures, and then waits a second for its turn to write
+    is_refreshed = True
     is_node_local = True
 
     def is_additive(self, parameters: Parameters) -> bool:

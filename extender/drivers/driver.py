@@ -5,6 +5,7 @@ from typing import Any
 
 from extender.objects.kinds import Kind
 from extender.objects.selectors import Selector, node_named
+from extender.objects.storage import CSIStorageCapacity
 
 Parameters = Mapping[str, str]  # a StorageClass's
 
@@ -17,6 +18,16 @@ class Driver:
     # How many seconds old a figure can be when it is written to a CSIStorageCapacity.
     # None allows for as much as `chargeExpirySeconds`.
     lag: float | None = None
+
+    # Whether its report is refreshed after each volume, and so is never later than `lag`.
+    # external-provisioner does that if a volume's affinity is just the report's topology.
+    is_refreshed = False
+
+    # Whether it lists each node's disks, which `cluster/capacity/disks.py` reads.
+    has_disks = False
+
+    # Whether it can fetch a snapshot, or a volume to clone, from another node or from off site.
+    restores_anywhere = clones_anywhere = False
 
     # Whether a volume, and any snapshot or clone of it, lives on the disks of one node.
     is_node_local = False
@@ -47,6 +58,18 @@ class Driver:
     def is_additive(self, parameters: Parameters) -> bool:
         """Whether each new volume lowers the selected node's reported capacity by its size."""
         return True
+
+    def is_sum(self, report: CSIStorageCapacity) -> bool:
+        """Whether the capacity is that of all disks, so that several volumes can share it."""
+        return True
+
+    def reports_all_nodes(self, parameters: Parameters) -> bool:
+        """Whether each node's report repeats the total of many nodes."""
+        return False
+
+    def is_tied_to_replica(self, data_locality: str) -> bool:
+        """Whether a volume with this `dataLocality` works only on the node of its replica."""
+        return False
 
     def pool(self, parameters: Parameters) -> str | None:
         """Classes for which this is equal share their disks. None if it cannot be told."""

@@ -37,12 +37,21 @@ class Linstor(Driver):
 
     provisioners = ("linstor.csi.linbit.com",)
     replica_kind = Kind(Resources, "internal.linstor.linbit.com/v1-33-1", "resources")
+    restores_anywhere = True  # from S3
+
+    def is_additive(self, parameters: Parameters) -> bool:
+        return not self.reports_all_nodes(parameters)
+
+    def reports_all_nodes(self, parameters: Parameters) -> bool:
+        """Unless a volume can be used only on the nodes that hold it."""
+        if (remote := _parameter(parameters, "allowremotevolumeaccess")) is not None:
+            return remote.strip().lower() != "false"
+        layers = _parameter(parameters, "layerlist") or "drbd"
+        return not {"drbd", "nvme"}.isdisjoint(layers.lower().split())
 
     def pool(self, parameters: Parameters) -> str:
         """With none named, any storage pool may be used."""
-        parameters = lower_keys(parameters)
-        names = parameters.get("linstor.csi.linbit.com/storagepool", parameters.get("storagepool"))
-        return " ".join(sorted((names or "").split()))
+        return " ".join(sorted((_parameter(parameters, "storagepool") or "").split()))
 
     def volume_size(self, request: int, parameters: Parameters, is_block: bool) -> int:
         return round_up(max(request, _MINIMUM.get(file_system(parameters, is_block), 4 * KI)), KI)
@@ -50,3 +59,8 @@ class Linstor(Driver):
     def replica_id(self, volume_handle: str) -> str:
         """A handle is RESOURCE, or RESOURCE/NUMBER."""
         return volume_handle.partition("/")[0].lower()
+
+
+def _parameter(parameters: Parameters, key: str) -> str | None:
+    parameters = lower_keys(parameters)
+    return parameters.get(f"linstor.csi.linbit.com/{key}", parameters.get(key))

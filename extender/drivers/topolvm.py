@@ -37,6 +37,7 @@ class TopoLVM(Driver):
     provisioners = ("topolvm.io", "topolvm.cybozu.com")
     snapshot_kind = Kind(LogicalVolume, "topolvm.io/v1", "logicalvolumes")
     lag = 30  # the figure passes through an annotation on the node
+    is_refreshed = True
     is_node_local = True
 
     def pool(self, parameters: Parameters) -> str:

@@ -15,7 +15,7 @@ MOST_PARTS = 128
 
 def clashes(pod: Pod, neighbours: Iterable[Pod], node: Node) -> bool:
     """Whether one of the pods on a node keeps this pod off it. Intricate pods are not compared."""
-    has_demands = pod.host_ports() or pod.spec.affinity.pod_anti_affinity.required
+    has_demands = repels(pod)
     return not is_intricate(pod) and any(
         share_a_port(pod, other)
         or not node.metadata.labels.keys().isdisjoint(keys_apart(pod, other))
@@ -23,6 +23,10 @@ def clashes(pod: Pod, neighbours: Iterable[Pod], node: Node) -> bool:
         if has_demands or other.spec.affinity.pod_anti_affinity.required
         if other.key != pod.key and not is_intricate(other)
     )
+
+
+def repels(pod: Pod) -> bool:
+    return bool(pod.spec.affinity.pod_anti_affinity.required or pod.host_ports())
 
 
 def is_intricate(pod: Pod) -> bool:

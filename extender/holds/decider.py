@@ -12,7 +12,6 @@ from extender.cluster.changes import Change, Changes
 from extender.cluster.indexes.locality import local_claims
 from extender.cluster.pods.holds import Hold, HoldKind, Holds
 from extender.cluster.pods.pending import is_pending
-from extender.cluster.pods.placements import Placement
 from extender.cluster.view import Cluster
 from extender.fit.nodes import is_closed_to
 from extender.holds.record import record_of, recorded_hold
@@ -41,7 +40,6 @@ class Decider:
         self.read()
         subscribe = self._cluster.changes.subscribe
         subscribe(Pod, self._pod_changed)
-        subscribe(Placement, self._placement_changed)
         subscribe(Node, self._node_changed)
         subscribe(PersistentVolumeClaim, self._claim_changed)
         subscribe(PersistentVolume, self._volume_changed)
@@ -122,10 +120,14 @@ class Decider:
         node = pod.status.nominated_node_name
         has_moved = node != (old.status.nominated_node_name if old else "")
         for hold in self._holds.of(pod):
-            is_left = hold.kind is HoldKind.NOMINEE and has_moved and node != hold.node
+            is_nominee = hold.kind in (HoldKind.NOMINEE, HoldKind.BINDING) and hold.deadline < math.inf
+            is_left = is_nominee and has_moved and node != hold.node
             # A successor of another scheduler would be kept out by its own placeholder.
-            self._put(hold, None if is_left or not self._is_ours(pod) else replace(hold, pod=pod))
-        if node and has_moved and self._is_ours(pod):
+            if is_left or not self._is_ours(pod):
+                self._put(hold, None)
+            elif hold.kind is not HoldKind.BINDING:  # which goes by the pod that bind was given
+                self._put(hold, replace(hold, pod=pod))
+        if node and has_moved and self._is_ours(pod) and not self._find(HoldKind.BINDING, pod):
             self._hold_for_nominee(pod, self._now())
         self._hold_while_closed(pod)
 
@@ -177,11 +179,6 @@ class Decider:
         elif is_endless and not is_closed:
             self.end(HoldKind.CLOSED_NODE, pod, after=self._settings.hold_seconds)
 
-    def _placement_changed(self, change: Change[Placement]) -> None:
-        """The watch's own changes are dealt with as changes to pods."""
-        if self._holds.by_node:
-            self._count(placement.node for placement in change.versions if placement.is_assumed)
-
     def _node_changed(self, change: Change[Node]) -> None:
         old, new = change
         if new and (new.spec.taints or new.spec.unschedulable):
@@ -202,10 +199,10 @@ class Decider:
             self._claim_changed(Change(claim, claim))
 
     def _look_again(self, holds: Iterable[Hold]) -> None:
-        for hold in list(holds):
+        for hold in (holds := list(holds)):
             if hold.kind is HoldKind.CLOSED_NODE:
                 self._hold_while_closed(hold.pod)
-            self._count([hold.node])
+        self._count(hold.node for hold in holds)
 
     def _is_awaited(self, claims: Iterable[str]) -> bool:
         """Whether the claims are there, and have no user that stays."""
@@ -237,20 +234,24 @@ class Decider:
     def _put(self, old: Hold | None, new: Hold | None) -> None:
         new = new if new and new.deadline > self._now() else None
         self._holds.replace(old, new)
+        counted = self._counted(new.node) if new else set()
         if old and old in self._cluster.holds.by_node.of(old.node):
-            self._cluster.holds.replace(
-                old, new if new and new in self._counted(new.node) else None
-            )
-        self._count(hold.node for hold in (old, new) if hold)
+            self._cluster.holds.replace(old, new if new in counted else None)
+        if new:
+            self._enforce(new.node, counted)
+        if old and not (new and new.node == old.node):
+            self._count([old.node])
 
     def _count(self, nodes: Iterable[str]) -> None:
-        in_force = self._cluster.holds
         for node in self._holds.by_node.keys() & set(nodes):
-            before, counted = set(in_force.by_node.of(node)), self._counted(node)
-            for hold in before - counted:
-                in_force.replace(hold, None)
-            for hold in counted - before:
-                in_force.replace(None, hold)
+            self._enforce(node, self._counted(node))
+
+    def _enforce(self, node: str, counted: set[Hold]) -> None:
+        before = set(self._cluster.holds.by_node.of(node))
+        for hold in before - counted:
+            self._cluster.holds.replace(hold, None)
+        for hold in counted - before:
+            self._cluster.holds.replace(None, hold)
 
     def _counted(self, name: str) -> set[Hold]:
         node = self._cluster.nodes.get(name)

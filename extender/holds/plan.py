@@ -37,7 +37,7 @@ class Planner:
         if node is None or not holds:
             return Plan({}, {})
         terminating = self._cluster.placements.load[name].terminating
-        lingering = [hold for hold in holds if any(map(hold.is_for, terminating))]
+        lingering = {hold for hold in holds if any(map(hold.is_for, terminating))}
         wanted = {h: h.pod.spec.priority_class_name for h in holds if h not in lingering}
 
         holders = [hold.pod for hold in holds]
@@ -50,6 +50,10 @@ class Planner:
             (fitting if fits else too_large).append(group)
         threats = sorted(intruders(too_large, spare), key=_priority, reverse=True)
         kept_off = {h: [g for g in threats if _priority(g) <= h.pod.spec.priority] for h in holds}
+
+        for hold in holds:  # one without requests needs only a place among the node's pods
+            if len(hold.pod.requests()) == 1 and not kept_off[hold]:
+                wanted.pop(hold, None)
 
         if lingering:
             now = self._cluster.clock.monotonic()

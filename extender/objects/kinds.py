@@ -33,10 +33,16 @@ class Kind(Generic[T]):
     api_version: str
     plural: str
     namespaced: bool = False
+    called: str = ""  # in its own API group, if that is a name which another group has too
 
     @property
     def name(self) -> str:
         return self.type.__name__
+
+    @property
+    def resource(self) -> str:
+        """As kubectl takes it."""
+        return f"{self.plural}.{self.group}" if self.called else self.plural
 
     @property
     def group(self) -> str:

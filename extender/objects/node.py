@@ -62,6 +62,10 @@ class Node(Object):
         self.metadata.labels = shared_labels(self.metadata.labels)
 
     @property
+    def is_down(self) -> bool:
+        return any(c.type == "Ready" and c.status != "True" for c in self.status.conditions)
+
+    @property
     def ephemeral_storage(self) -> int | None:
         """The allocatable bytes of the kubelet's file system."""
         quantity = self.status.allocatable.get("ephemeral-storage")

@@ -35,12 +35,17 @@ def csi_driver_of(provisioner: str) -> str:
     return _CSI_DRIVERS.get(provisioner, provisioner)
 
 
+class VolumeAttributes(Value, frozen=True):
+    data_locality: str = ""
+
+
 class CSISource(Value, frozen=True):
     driver: str = ""
     volume_handle: str = ""
+    volume_attributes: VolumeAttributes = VolumeAttributes()
 
     def __post_init__(self) -> None:
-        share(self, "driver")
+        share(self, "driver", "volume_attributes")
 
 
 class VolumeIDSource(Value, frozen=True):

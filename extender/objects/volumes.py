@@ -4,7 +4,17 @@ from datetime import datetime
 
 from msgspec import field
 
-from extender.objects.meta import Condition, Object, ObjectMeta, Struct, Time, Value, key_of, share
+from extender.objects.meta import (
+    SELECTED_NODE,
+    Condition,
+    Object,
+    ObjectMeta,
+    Struct,
+    Time,
+    Value,
+    key_of,
+    share,
+)
 from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector, NodeSelector, Selector, node_selector
 from extender.objects.sources import CSISource, InTreeSources
@@ -179,12 +189,49 @@ class PersistentVolumeClaimSpec(Struct):
         share(self, "access_modes", "volume_mode", "storage_class_name")
 
 
+class _AnnotationFields(Value, frozen=True):
+    selected_node: Value | None = field(default=None, name=f"f:{SELECTED_NODE}")
+
+
+class _ClaimPart(Value, frozen=True):
+    annotations: _AnnotationFields = field(default=_AnnotationFields(), name="f:annotations")
+    resources: Value | None = field(default=None, name="f:resources")
+
+
+class _ClaimFields(Value, frozen=True):
+    metadata: _ClaimPart = field(default=_ClaimPart(), name="f:metadata")
+    spec: _ClaimPart = field(default=_ClaimPart(), name="f:spec")
+
+
+class _ClaimWriter(Value, frozen=True):
+    time: Time | None = None
+    fields_v1: _ClaimFields = _ClaimFields()
+
+
+class ClaimMeta(ObjectMeta):
+    managed_fields: tuple[_ClaimWriter, ...] = ()  # kept only while the driver has work to do
+
+
 class PersistentVolumeClaim(Object):
+    metadata: ClaimMeta = field(default_factory=ClaimMeta)
     spec: PersistentVolumeClaimSpec = field(default_factory=PersistentVolumeClaimSpec)
     status: Phase = Phase()
 
     def __post_init__(self) -> None:
         share(self, "status")
+        if self.status.capacity.storage and not self.is_expanding:
+            self.metadata.managed_fields = ()
+
+    @property
+    def asked_at(self) -> float | None:
+        """When its node was selected or its size was set, or else when it was created."""
+        times = [self.metadata.creation_timestamp] + [
+            writer.time
+            for writer in self.metadata.managed_fields
+            if writer.fields_v1.metadata.annotations.selected_node is not None
+            or writer.fields_v1.spec.resources is not None
+        ]
+        return max((time.timestamp() for time in times if time), default=None)
 
     @property
     def class_name(self) -> str:

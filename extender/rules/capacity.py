@@ -85,6 +85,8 @@ def _check_sum(context: PodContext, demand: Demand, pools: ClassPools, nodes: Se
         # A lone claim gets the stock verdict if the report is up to date.
         if reported is None or pool.free + own >= (min(total, reported) if is_alone else total):
             return _Fit.FITS
+        if context.is_hopeful and pool.room_at_best + own >= total:
+            return _Fit.WORTH_A_TRY
         is_overdue = pool.uncertain_since is not None and pool.uncertain_since <= patient_since
         if may_try and is_overdue and pool.room_at_best + own >= total:
             return _Fit.IN_FLIGHT if _could_strand(context.cluster, pool) else _Fit.WORTH_A_TRY
@@ -131,7 +133,7 @@ def _figures(
         in_flight_claims=sorted(set(others)) if in_flight else [],
         needed=demand.total,
         claims=[claim.name for claim in demand.claims],
-        is_estimate=pool.uncertain_since is not None,
+        in_doubt=max(0, int(pool.room_at_best - pool.room)) if is_cautious and in_flight else 0,
     )
 
 

@@ -12,6 +12,7 @@ from extender.rules.budget import BUDGET
 from extender.rules.capacity import CAPACITY
 from extender.rules.claims import COMMON_EVENTS, resolve_claims
 from extender.rules.clone import CLONE_SOURCE
+from extender.rules.disks import DISKS
 from extender.rules.driver import BOUND_DRIVERS, PROVISIONING_DRIVERS
 from extender.rules.events import ClusterEvent
 from extender.rules.holds import holds_rule
@@ -27,6 +28,7 @@ from extender.rules.model import (
 )
 from extender.rules.node_affinity import NODE_AFFINITY
 from extender.rules.provisioner import PROVISIONER
+from extender.rules.replicas import REPLICA_NODE
 from extender.rules.restore import SNAPSHOT_SOURCE
 from extender.rules.restrictions import DISK_CONFLICTS, READ_WRITE_ONCE_POD
 from extender.rules.selected_node import SELECTED_NODE
@@ -42,6 +44,7 @@ from extender.rules.zone import VOLUME_ZONE
 RULES: tuple[Rule[Set[str]], ...] = (
     NODE_AFFINITY,
     VOLUME_ZONE,
+    REPLICA_NODE,
     SELECTED_NODE,
     READ_WRITE_ONCE_POD,
     DISK_CONFLICTS,
@@ -56,6 +59,7 @@ PROVISIONING_RULES: tuple[Rule[Provisioning], ...] = (
     SNAPSHOT_SOURCE,
     PROVISIONING_DRIVERS,
     CAPACITY,
+    DISKS,
     BUDGET,
     TURNED_DOWN,
 )

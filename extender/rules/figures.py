@@ -20,7 +20,7 @@ class CapacityFigures(NamedTuple):
     in_flight_claims: list[str]
     needed: int  # as the driver rounds it
     claims: Sequence[str] = ()  # names of the pod's claims that `needed` adds up
-    is_estimate: bool = False  # `in_flight` may be too high, since the pool's size is uncertain
+    in_doubt: int = 0  # so much of `in_flight` the report may have counted already
     is_budget: bool = False
 
 

@@ -79,6 +79,8 @@ class PodContext:
     bound: list[BoundClaim] = field(default_factory=list)
     delayed: list[DelayedClaim] = field(default_factory=list)
     victims: Victims = no_victims
+    # A command starts cold, so it is often in doubt of a pool's size. It then assumes the best.
+    is_hopeful: bool = False
 
 
 Scope = TypeVar("Scope")

@@ -1,4 +1,4 @@
-"""Prefer the nodes that hold a sound replica of a pod's volumes. No node is ever refused for it."""
+"""Prefer the nodes with a sound replica of a pod's volumes, and insist where the driver does."""
 
 from collections import Counter
 from collections.abc import Iterator, Set
@@ -7,9 +7,17 @@ from extender.cluster.containers import SetIndex
 from extender.cluster.view import Cluster
 from extender.drivers import driver_of
 from extender.objects.pod import Pod
-from extender.objects.selectors import HOSTNAME, ZONE, LabelSelector, Requirement, matches
+from extender.objects.selectors import (
+    HOSTNAME,
+    ZONE,
+    LabelSelector,
+    Requirement,
+    matches,
+    node_named,
+)
 from extender.objects.volumes import PersistentVolume
-from extender.rules.model import PodContext
+from extender.rules import reasons
+from extender.rules.model import PodContext, Refusal, Refusals, Rule
 
 _BEST = 10
 # The scheduler's own scores for load differ by up to ten of ours, so the others stay far behind.
@@ -24,6 +32,24 @@ def replica_nodes(cluster: Cluster, volume: PersistentVolume) -> Set[str]:
     if "ReadWriteMany" in spec.access_modes and spec.volume_mode != "Block":
         return set()  # it is served through an NFS pod, wherever that runs
     return set(cluster.custom.locations[kind].nodes_of(driver.replica_id(csi.volume_handle)))
+
+
+def is_tied_to_replica(volume: PersistentVolume) -> bool:
+    csi = volume.spec.csi
+    return bool(
+        csi and driver_of(csi.driver).is_tied_to_replica(csi.volume_attributes.data_locality)
+    )
+
+
+def check_replica_node(context: PodContext, nodes: Set[str]) -> Refusals:
+    """Such a volume gets its node affinity late, or not at all."""
+    for claim, volume in context.bound:
+        if is_tied_to_replica(volume) and len(home := replica_nodes(context.cluster, volume)) == 1:
+            reason = reasons.volume_node_affinity(claim, volume, node_named(min(home)))
+            yield Refusal(reason, nodes - home)
+
+
+REPLICA_NODE = Rule(check_replica_node)
 
 
 def replicated_bytes(context: PodContext) -> Counter[str]:

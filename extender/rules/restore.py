@@ -39,9 +39,14 @@ def snapshot_place(cluster: Cluster, content: SnapshotContent) -> Selector | Non
 
     The source claim's name proves nothing, since the claim may have been made again elsewhere.
     """
-    driver, volumes = driver_of(content.driver), cluster.volumes_by_handle[content.driver]
+    if (driver := driver_of(content.driver)).restores_anywhere:
+        return None
+    volumes = cluster.volumes_by_handle[content.driver]
     if source := volumes.get(content.volume_handle):
-        return source.topology if is_one_node(source.topology, cluster.topology) else None
+        # If the node is gone, a driver that is not known may still have the snapshot off site.
+        is_known = driver.is_node_local or cluster.topology.nodes.select(source.topology)
+        is_local = is_known and is_one_node(source.topology, cluster.topology)
+        return source.topology if is_local else None
     # For a zonal volume the label names an arbitrary node. An unknown driver is judged by a volume.
     sample = next(iter(volumes.values()), None) if not driver.provisioners else None
     if content.managed_by and (

@@ -74,6 +74,9 @@ def _room_by_class(verdict: Verdict) -> dict[str, Measure]:
         for demand, pools in reported_demands(context, Provisioning(claims, nodes)):
             measures[demand.storage_class.name] |= pools.by_room.of(nodes)
         for storage_class in {storage_class for _, storage_class in claims}:
+            disks = context.cluster.ledger.disks
+            if driver_of(storage_class.provisioner).has_disks and disks.are_known:
+                measures[storage_class.name] |= disks.by_room(storage_class).of(nodes)
             budgets = context.cluster.ledger.budgets[storage_class.name]
             is_directory = driver_of(storage_class.provisioner).uses_node_file_system
             is_reported = context.cluster.tracks_capacity(storage_class)

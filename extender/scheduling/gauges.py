@@ -1,5 +1,6 @@
 """The metrics that are read off the view when Prometheus asks."""
 
+import heapq
 from collections import Counter
 
 from extender import metrics
@@ -10,6 +11,8 @@ from extender.holds.record import FOR_A_HOLD
 from extender.objects.meta import PLACEHOLDER
 from extender.scheduling.extender import Extender
 
+_POOLS_NAMED = 5  # of each class
+
 
 def update_gauges(extender: Extender) -> None:
     cluster = extender.cluster
@@ -18,7 +21,7 @@ def update_gauges(extender: Extender) -> None:
     with cluster.lock:
         metrics.CHARGED_BYTES.set(cluster.ledger.unreported_bytes())
         holds = Counter(hold.kind for hold in cluster.holds)
-        _update_class_gauges(cluster)
+    _update_class_gauges(cluster)
     for hold_kind in HoldKind:
         metrics.HOLDS.labels(hold_kind).set(holds[hold_kind])
     for kind, objects in cluster.by_kind.items():
@@ -38,11 +41,19 @@ def update_gauges(extender: Extender) -> None:
 
 
 def _update_class_gauges(cluster: Cluster) -> None:
+    with cluster.lock:
+        classes = dict(cluster.classes)
+    by_class = {
+        name: [pool for pool in cluster.in_turns(pools_of(cluster.ledger, its_class)) if pool.nodes]
+        for name, its_class in classes.items()
+    }
     totals = metrics.CLASS_SIZE, metrics.CLASS_USED, metrics.CLASS_IN_FLIGHT, metrics.CLASS_FREE
-    for gauge in (*totals, metrics.CLASS_FULLEST):
-        gauge.clear()  # of classes that are gone
-    for name, storage_class in cluster.classes.items():
-        if pools := pools_of(cluster.ledger, storage_class):
+    for gauge in (*totals, metrics.CLASS_FULLEST, metrics.POOL_FULLNESS):
+        gauge.clear()  # of classes and pools that are gone
+    for name, pools in by_class.items():
+        if fullest := heapq.nlargest(_POOLS_NAMED, pools, key=lambda pool: pool.fullness):
             for gauge, value in zip(totals, Totals.of(pools), strict=True):
                 gauge.labels(name).set(value)
-            metrics.CLASS_FULLEST.labels(name).set(max(pool.fullness for pool in pools))
+            metrics.CLASS_FULLEST.labels(name).set(fullest[0].fullness)
+        for pool in fullest:
+            metrics.POOL_FULLNESS.labels(name, pool.name).set(pool.fullness)

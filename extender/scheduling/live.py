@@ -71,7 +71,7 @@ class Live:
         for informer in self.watches.informers:
             self.run(f"watch of {informer.kind.plural}", informer.run)
         for optional in self.watches.optional_informers:
-            self.run(f"watch of {optional.kind.plural}", partial(self._once_synced, optional.run))
+            self.run(f"watch of {optional.kind.resource}", partial(self._once_synced, optional.run))
         self.run("wake-ups", partial(self._once_synced, self._waker.run))
         self.run("nominations", self._nominations.run)
         self.run("early nominations", partial(self.early_nominator.run, self.is_current))

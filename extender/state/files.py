@@ -23,6 +23,7 @@ DEMO = Path(__file__).with_name("demo.yaml")
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KINDS = {kind.name: kind for kind in (*ALL_KINDS, *OPTIONAL_KINDS)}
+_BY_GROUP = {(kind.group, kind.called or kind.name): kind for kind in _KINDS.values()}
 _RUNNABLE = (kinds.PODS, kinds.DEPLOYMENTS, kinds.STATEFUL_SETS, kinds.JOBS)
 
 
@@ -206,11 +207,10 @@ def _header_of(document: Any) -> _Header:
 
 
 def _kind_of(api_version: str, name: str) -> Kind[Any] | None:
-    """Other API groups reuse names: Longhorn, for one, has a Node."""
-    kind = _KINDS.get(name)
-    if kind and api_version and api_version.rpartition("/")[0] != kind.group:
-        return None
-    return kind
+    """Other API groups reuse names: Longhorn and OpenShift each have a Node."""
+    return (
+        _BY_GROUP.get((api_version.rpartition("/")[0], name)) if api_version else _KINDS.get(name)
+    )
 
 
 def _decode(kind: Kind[Any], document: Any, is_stored: bool) -> Any:

@@ -70,18 +70,60 @@ def test_reports_that_trickle_in_for_longer_than_the_expiry(stage, scheduler):
 
 
 @both
-def test_a_claim_that_never_gets_a_volume_and_whose_pod_is_deleted(stage, scheduler):
+@pytest.mark.parametrize(
+    "stuck", ["a claim", "a claim of 10Ti", "an expansion", "a claim for another's volume"]
+)
+def test_what_never_completes_leaves_the_disk_usable(stage, scheduler, stuck):
     driver = stage.start_driver({"n1": 100})
-    driver.held.add("stuck")
-    start(stage, scheduler, chargeExpirySeconds=2)
-    stage.selected(run(stage, "stuck", "95Gi"))
+    start(stage, scheduler, chargeExpirySeconds=3 if stuck in ("a claim", "an expansion") else 3600)
+    stage.placed(run(stage, "old", "1Gi"))
+    driver.held |= {"stuck", "old"}
+    old = stage.api.get("PersistentVolumeClaim", "old")["spec"]
+    if stuck == "an expansion":
+        larger = {"spec": {"resources": {"requests": {"storage": "95Gi"}}}}
+        stage.api.patch("PersistentVolumeClaim", "old", larger)
+    elif stuck == "a claim for another's volume":
+        stage.create(m.claim("stuck", "95Gi", volumeName=old["volumeName"]))
+    else:
+        size = "95Gi" if stuck == "a claim" else "10Ti"
+        stage.create(m.claim("stuck", size, selected="n1"), m.pod("stuck", "stuck"))
 
-    run(stage, "db", "50Gi")
-    if scheduler == "extender":
-        stage.refused("db", "on top of volumes in flight")
-    stage.api.delete("Pod", "stuck")
+    stage.create(m.claim("data", "40Gi"), m.claim("wal", "40Gi"), m.pod("db", "data", "wal"))
 
     assert stage.placed("db") == "n1"
+
+
+@both
+@pytest.mark.parametrize("kind", ["CSIStorageCapacity", "StorageClass", "Node"])
+def test_a_pod_with_two_claims_follows_an_object_that_is_made_again(stage, scheduler, kind):
+    stage.start_driver({"n1": 100})
+    start(stage, scheduler, chargeExpirySeconds=3600)
+    stage.placed(run(stage, "first", "40Gi"))
+    wait_for(lambda: stage.api.list("CSIStorageCapacity")[0]["capacity"] == str(60 * m.GI), "it")
+    (obj,) = stage.api.list(kind)
+    stage.api.delete(kind, obj["metadata"]["name"])
+    metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "labels")}
+    stage.api.create(obj | {"kind": kind, "metadata": metadata})
+
+    stage.create(m.claim("data", "30Gi"), m.claim("wal", "30Gi"), m.pod("db", "data", "wal"))
+
+    assert stage.placed("db") == "n1"
+
+
+@both
+def test_a_small_claim_that_is_turned_down_everywhere_delays_no_other(stage, scheduler):
+    nodes = ["n1", "n2", "n3"]
+    stage.start_driver(dict.fromkeys(nodes, 500)).held.add("odd")
+    start(stage, scheduler, chargeExpirySeconds=3600)
+    stage.create(m.claim("odd", "1Gi"))
+    for node in ("n1", None, "n2", None, "n3", None):
+        stage.api.patch(
+            "PersistentVolumeClaim", "odd", {"metadata": {"annotations": {m.SELECTED_NODE: node}}}
+        )
+
+    stage.create(m.claim("data"), m.claim("wal"), m.pod("db", "data", "wal"))
+
+    assert stage.placed("db")
 
 
 @both

@@ -41,8 +41,8 @@ def test_it_acts_as_the_same_user_as_kubectl(plane):
     with connect(kubeconfig) as api:
         review = api._call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={})
 
-    assert review.json()["status"] == json.loads(whoami.stdout)["status"]
-    assert review.json()["status"]["userInfo"]["username"] == "zoë"
+    assert json.loads(review)["status"] == json.loads(whoami.stdout)["status"]
+    assert json.loads(review)["status"]["userInfo"]["username"] == "zoë"
 
 
 @pytest.mark.parametrize("scheme", ["http", "https", "socks5"])

@@ -102,7 +102,6 @@ CURED_BY_ITS_COMMAND = [
     "the selected node is gone",
     "the pod skipped the scheduler",
     "of two classes only the later provisions",
-    "the hold has run out, and its taint is still there",
     "the selected node is cordoned",
     "the claim is selected onto a node that is too small",
 ]

@@ -28,6 +28,7 @@ m.OPEN_REBUILDS.labels("refused").set(1)
 m.CACHE_AGE.labels("Pod").set(60)
 for gauge in (m.CLASS_USED, m.CLASS_FREE, m.CLASS_IN_FLIGHT, m.CLASS_FULLEST):
     gauge.labels("fast").set(0.95)
+m.POOL_FULLNESS.labels("fast", "n1").set(0.95)
 start_http_server(int(sys.argv[1]), "127.0.0.1")
 while not time.sleep(0.1):
     m.REQUEST_SECONDS.labels("filter").observe(3)

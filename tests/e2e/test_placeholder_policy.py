@@ -27,7 +27,7 @@ DENIED = {
     "a hook": ({}, {"lifecycle": {"postStart": {"exec": {"command": ["sh"]}}}}),
     "a host port": ({}, {"ports": [{"containerPort": 1, "hostPort": 1}]}),
     "a capability": ({}, {"securityContext": SECURITY | {"capabilities": {"add": ["NET_RAW"]}}}),
-    "privileges": ({}, {"securityContext": {"privileged": True}}),
+    "more privileges": ({}, {"securityContext": SECURITY | {"allowPrivilegeEscalation": True}}),
     "root": ({}, {"securityContext": SECURITY | {"runAsUser": 0}}),
     "no security context": ({"securityContext": {}}, {}),
     "a second container": ({"containers": [CONTAINER, SECOND]}, {}),
@@ -63,7 +63,7 @@ def test_the_account_may_create_placeholders_and_nothing_else(stage):
         pod["spec"].update(spec)
         return answer("POST", path_of("Pod", namespace=namespace), pod)
 
-    wait_for(lambda: create(*DENIED["privileges"]) == "denied", "the policy to take effect")
+    wait_for(lambda: create(*DENIED["a command"]) == "denied", "the policy to take effect")
     assert create() == "allowed"
     assert {n: create(*case) for n, case in DENIED.items()} == dict.fromkeys(DENIED, "denied")
     assert create(namespace="default") == 403

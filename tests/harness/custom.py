@@ -18,6 +18,8 @@ CUSTOM_KINDS = {
     "ZFSSnapshot": ("zfs.openebs.io", "v1", "zfssnapshots", True),
     "LVMSnapshot": ("local.openebs.io", "v1alpha1", "lvmsnapshots", True),
     "Replica": ("longhorn.io", "v1beta2", "replicas", True),
+    "LonghornNode": ("longhorn.io", "v1beta2", "nodes", True),
+    "LonghornSetting": ("longhorn.io", "v1beta2", "settings", True),
     "Resources": ("internal.linstor.linbit.com", "v1-27-1", "resources", False),
 }
 
@@ -49,7 +51,7 @@ def install(api, *kinds, timeout=30):
         approval = {"api-approved.kubernetes.io": "unapproved, for tests"}
         spec = {
             "group": group,
-            "names": {"kind": kind, "plural": plural},
+            "names": {"kind": kind.removeprefix("Longhorn"), "plural": plural},
             "scope": "Namespaced" if namespaced else "Cluster",
             "versions": [crd_version(version)],
         }
@@ -84,10 +86,16 @@ def create(api, *objects):
     """Of any kind, custom or not."""
     for obj in m.flatten(objects):
         if obj["kind"] in CUSTOM_KINDS:
-            api.call("POST", path_of(obj["kind"], obj["apiVersion"].partition("/")[2]), obj)
+            path = path_of(obj["kind"], obj["apiVersion"].partition("/")[2])
+            api.call("POST", path, as_served(obj))
         else:
             obj["metadata"].get("annotations", {}).pop("pv.kubernetes.io/bind-completed", None)
             api.create(obj)
+
+
+def as_served(obj):
+    """The tests tell Longhorn's Node from Kubernetes' by a prefix."""
+    return obj | {"kind": obj["kind"].removeprefix("Longhorn")}
 
 
 def _custom(kind, name, labels=None, **body):
@@ -133,6 +141,30 @@ def longhorn_replica(volume, node, **spec):
     sound = {"healthyAt": "2026-01-01T00:00:00Z", "failedAt": "", "active": True}
     spec = {"volumeName": volume, "nodeID": node, **sound, **spec}
     return _custom("Replica", f"{volume}-r-{node}", spec=spec)
+
+
+def longhorn_node(name, *free, size=1000, volumes=(), tags=None, **spec):
+    """With a disk for each figure of free GiB."""
+    disks = {f"disk-{i}": {"allowScheduling": True, "tags": tags} for i in range(len(free))}
+    status = {
+        disk: {
+            "conditions": [{"type": "Schedulable", "status": "True"}],
+            "storageMaximum": size * m.GI,
+            "storageScheduled": (size - left) * m.GI,
+            "scheduledReplica": {f"{volume}-r-0a1b2c3d": 1 for volume in volumes},
+        }
+        for disk, left in zip(disks, free, strict=True)
+    }
+    spec = {"allowScheduling": True, "disks": disks, **spec}
+    return _custom("LonghornNode", name, spec=spec, status={"diskStatus": status})
+
+
+def overprovisioning(percentage=100):
+    return _custom("LonghornSetting", "storage-over-provisioning-percentage", value=str(percentage))
+
+
+def longhorn_class(locality="strict-local", name="fast", **parameters):
+    return m.storage_class(name, LONGHORN, parameters={"dataLocality": locality, **parameters})
 
 
 def linstor_resource(volume, node, **spec):

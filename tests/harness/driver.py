@@ -98,9 +98,11 @@ class Driver:
             self._delete(uid)
         for uid, claim in claims.items():
             request = size_of(claim["spec"]["resources"]["requests"]["storage"])
+            if claim["metadata"]["name"] in self.held:
+                continue
             if uid in self._allocated:
                 self._expand(uid, request)
-            elif not claim["spec"].get("volumeName") and claim["metadata"]["name"] not in self.held:
+            elif not claim["spec"].get("volumeName"):
                 self._provision(uid, claim, request)
         self._report()
         for uid, (when, volume) in list(self._unwritten.items()):

@@ -190,6 +190,12 @@ def resized_at(time):
     return {"managedFields": [{"manager": "csi-resizer", "time": time, "fieldsV1": owned}]}
 
 
+def selected_at(time):
+    """What the API server records in a claim's metadata when its node is selected."""
+    owned = {"f:metadata": {"f:annotations": {f"f:{SELECTED_NODE}": {}}}}
+    return {"managedFields": [{"manager": "volume-extender", "time": time, "fieldsV1": owned}]}
+
+
 def written_at(time):
     """What the API server records in a report's metadata when its capacity is written."""
     owned = {"f:capacity": {}}

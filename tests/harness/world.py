@@ -76,6 +76,7 @@ class World:
         self.clock = ManualClock()
         self.disks = disks
         self.allocated = {}  # claim name: (node, size)
+        self.never_made = set()  # names of claims on which the driver fails for ever
         self.measurements = {node: deque() for node in disks}  # not yet published
         self.objects = {kind: {} for kind in KINDS}
         self.events = {kind: deque() for kind in KINDS}
@@ -122,12 +123,19 @@ class World:
         planned_on = patch.get("metadata", {}).get("resourceVersion")
         if obj is None or planned_on not in (None, obj["metadata"]["resourceVersion"]):
             return False
+        if kind == CLAIM and selected_node({"metadata": {}} | patch):
+            patch = _merged(patch, {"metadata": m.selected_at(self.clock.timestamp())})
         self.put(_merged(obj, patch))
         return True
 
     def delete(self, kind, name):
         if obj := self.objects[kind].pop(name, None):
             self.events[kind].append((Scenario.delete, obj))
+
+    def make_again(self, kind, name):
+        obj = self.objects[kind][name]
+        self.delete(kind, name)
+        self.put(obj | {"metadata": obj["metadata"] | {"uid": f"again-{next(self._versions)}"}})
 
     def deliver(self, kind, count=None):
         queue = self.events[kind]
@@ -140,7 +148,8 @@ class World:
 
     def unprovisioned(self):
         claims = self.objects[CLAIM].items()
-        return {name: c for name, c in claims if selected_node(c) and name not in self.allocated}
+        done = self.allocated.keys() | self.never_made
+        return {name: c for name, c in claims if selected_node(c) and name not in done}
 
     def unpromised(self, node):
         waiting = self.unprovisioned().values()

@@ -6,8 +6,10 @@ import pytest
 from click.testing import CliRunner
 from prometheus_client import REGISTRY
 
+from extender import metrics
 from extender.cli import main
 from extender.scheduling.gauges import update_gauges
+from tests.harness import custom as c
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario
 from tests.unit.test_ledger import claim, made, report, volume
@@ -21,6 +23,7 @@ CLUSTER = [
     [report(40, class_name=name) for name in ("fast", "wal")],
     [report(99.5, class_name=name, node="n2") for name in ("fast", "wal")],
     [made("old", 60, LONG_AGO), claim("new", 10, "wal"), made("dir", 20, LONG_AGO, "dirs")],
+    [m.pod("db", "old", "dir", nodeName="n1")],
     [m.volume("small", m.on("n1")), m.volume("large", m.on("n2"), "1Ti")],
 ]
 
@@ -29,7 +32,9 @@ CLUSTER = [
 def capacity(tmp_path):
     def run(*arguments, objects=CLUSTER, status=0):
         state = tmp_path / "state.json"
-        state.write_text(json.dumps({"kind": "List", "items": [*m.flatten(objects)]}))
+        state.write_text(
+            json.dumps({"kind": "List", "items": [*map(c.as_served, m.flatten(objects))]})
+        )
         result = CliRunner().invoke(main, ["capacity", f"--state={state}", *arguments])
         assert result.exit_code == status, result.exception
         return json.loads(result.stdout) if "json" in arguments else result.output
@@ -64,6 +69,10 @@ def test_json_lists_a_shared_pool_once(capacity):
             "largestVolumeBytes": 30 * m.GI,
             "sizeSource": "report",
             "isEstimate": True,
+            "name": "n1",
+            "state": "open",
+            "freeBytesAtBest": 30 * m.GI,
+            "largestVolumeBytesAtBest": 30 * m.GI,
         }
     ]
 
@@ -126,7 +135,65 @@ def test_the_metrics_give_the_same_totals_and_forget_a_deleted_class(capacity):
     gauges = [gauge(f"{name}_bytes") for name in ("size", "used", "in_flight", "free")]
     assert gauges == [totals[f"{name}Bytes"] for name in ("size", "used", "inFlight", "free")]
     assert gauge("fullest_pool_ratio") == pytest.approx(0.7)
+    pool = {"class": "fast", "pool": "n1"}
+    assert REGISTRY.get_sample_value("volume_extender_pool_used_ratio", pool) == pytest.approx(0.7)
 
     scenario.delete(m.storage_class("fast"))
     update_gauges(scenario.extender)
     assert gauge("size_bytes") is None
+
+
+def test_just_after_a_volume_was_made_it_gives_a_range(capacity):
+    young = [m.node("n1"), m.tracked_class(), report(40), volume("v", 60, "2999-01-01T00:00:00Z")]
+
+    assert "Largest volume that fits: 0 to 40Gi, on n1" in capacity(objects=young)
+
+
+def test_a_pool_that_no_pod_can_use_is_marked_and_is_not_the_largest(capacity):
+    down = m.node("down")
+    down["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+    nodes = m.node("n1"), down, m.node("drained") | {"spec": {"unschedulable": True}}
+    reports = report(10), [report(500, node=name) for name in ("down", "drained", "lost")]
+
+    text = capacity(objects=[nodes, m.tracked_class(), reports])
+
+    assert "Largest volume that fits: 10Gi, on n1" in text
+    assert all(mark in text for mark in ("down (not ready)", "drained (cordoned)", "(lost) (gone)"))
+
+
+def test_it_shows_what_idle_claims_and_released_volumes_take(capacity):
+    released = volume("left", 30, LONG_AGO) | {"status": {"phase": "Released"}}
+
+    text = capacity("--class", "fast", objects=[CLUSTER, made("idle", 20, LONG_AGO), released])
+
+    assert "Claims that no pod uses take 20Gi:\n     20Gi  default/idle on n1\n" in text
+    assert "Released volumes take 30Gi:\n     30Gi  pvc-left, once default/left, on n1\n" in text
+
+
+def test_linstors_total_counts_once(capacity):
+    nodes = ["n1", "n2", "n3"]
+    linstor = m.tracked_class(provisioner=c.LINSTOR), [report(300, node=name) for name in nodes]
+
+    (totals,) = capacity("-o", "json", objects=[map(m.node, nodes), linstor])["classes"]
+
+    assert totals["freeBytes"] == 300 * m.GI
+
+
+def test_longhorns_disks_are_shown_one_by_one(capacity):
+    longhorn = c.longhorn_class(), c.longhorn_node("n1", 400, 1000), c.overprovisioning(200)
+
+    pools = capacity("-o", "json", objects=[m.node("n1"), longhorn, claim("new", 100)])["pools"]
+
+    shown = {p["name"]: (p["freeBytes"] // m.GI, p["inFlightBytes"] // m.GI) for p in pools}
+    assert shown == {"n1/disk-0": (1400, 0), "n1/disk-1": (1900, 100)}
+
+
+def test_a_scrape_lets_go_of_the_lock_and_names_only_a_few_pools(monkeypatch):
+    nodes, pauses = [f"n{i}" for i in range(1000)], []
+    scenario = Scenario(map(m.node, nodes), m.tracked_class(), (report(1, node=n) for n in nodes))
+    monkeypatch.setattr("time.sleep", lambda _: pauses.append(scenario.cluster.lock._is_owned()))
+
+    update_gauges(scenario.extender)
+
+    assert pauses == [False] * 5
+    assert len(next(iter(metrics.POOL_FULLNESS.collect())).samples) == 5

@@ -81,7 +81,12 @@ RESTORES = {
         "pool is full",
     ),
     "is on a cordoned node": ([c.cordoned("n2"), custom.snapshot()], "node_cordoned", 1, "only n2"),
-    "is on a node that is gone": ([custom.snapshot()], "snapshot_elsewhere", 1, "from a backup"),
+    "is on a node that is gone": (
+        [custom.snapshot(driver="hostpath.csi.k8s.io", managed_by="n2")],
+        "snapshot_elsewhere",
+        1,
+        "from a backup",
+    ),
 }
 
 
@@ -134,7 +139,7 @@ def test_a_budget_is_given_with_what_is_left_of_it(tmp_path):
     assert "n1: 20Gi left of the budget, 0 in flight, 30Gi needed" in text
 
 
-def test_a_volume_that_the_report_already_shows_is_not_in_flight(tmp_path):
+def test_a_volume_that_the_report_may_show_already_leaves_the_node_open(tmp_path):
     def stamp(obj, ago):
         return c.aged(obj, ago)["metadata"]["creationTimestamp"]
 
@@ -165,4 +170,15 @@ def test_a_volume_that_the_report_already_shows_is_not_in_flight(tmp_path):
     found = report("app", state)["pods"][0]
 
     assert found["openNode"] == "n1"
-    assert "in flight" not in str(found)
+    assert found["status"] == "waiting" and "0 to 40Gi are free" in str(found)
+
+
+def test_a_manifest_is_not_stuck_on_a_pool_whose_size_is_in_doubt(tmp_path):
+    made = m.provisioned(m.claim("made", meta={"uid": "1"}), "n1", "60Gi")
+    disk = c.N1, c.FAST, m.capacity("n1", "40Gi"), c.aged(made, 2)
+
+    _, status, text = outcome(
+        dump(tmp_path, disk, m.claim("data", "30Gi"), m.pod("app", "data")), "app"
+    )
+
+    assert status == 0 and "0 to 40Gi are free" in text

@@ -151,31 +151,85 @@ def test_a_volume_that_no_report_shows_stops_counting_and_that_is_counted(disk):
     assert metrics.EXPIRED_CHARGES._value.get() == before + 1
 
 
-def test_a_claim_with_no_volume_counts_for_as_long_as_a_pod_waits_for_it(disk):
-    pod = m.pod("db", "a")
-    disk.put(claim("a", 95), pod)
-    disk.wait(86400)
-    assert disk.room == 5
-
-    disk.delete(pod)
-    disk.wait(1)
-    assert disk.room == 100
-    disk.put(pod)
-    assert disk.room == 5
+NEVER_COMPLETE = {
+    "a claim": [claim("a", 85)],
+    "a claim with a pod": [claim("a", 85), m.pod("db", "a")],
+    "an expansion": [old("old", 95)[1]],
+}
 
 
-def test_a_claim_with_no_pod_gets_time_to_make_its_volume(disk):
-    disk.put(claim("a", 95))
+@pytest.mark.parametrize("objects", NEVER_COMPLETE.values(), ids=NEVER_COMPLETE)
+def test_nothing_is_in_flight_for_longer_than_the_expiry(objects):
+    disk = Disk(old("old", 10), free=90)
+    disk.put(objects)
 
     disk.wait(EXPIRY - 1)
     assert disk.room == 5
     disk.wait(2)
-    assert disk.room == 100
+    disk.put(objects)
+    assert disk.room == 90 and disk.takes(45, 45)
 
 
-def test_a_start_leaves_out_an_old_claim_that_no_pod_uses():
-    assert Disk(claim("a", 95, created=ago(3600))).room == 100
-    assert Disk(claim("a", 95, created=ago(3600)), m.pod("db", "a")).room == 5
+def test_being_turned_down_and_selected_again_is_no_progress(disk):
+    for _ in range(2 * EXPIRY // 10 + 1):
+        disk.put(claim("a", 95, selected=None), claim("a", 95))
+        disk.wait(10)
+
+    assert disk.takes(50, 50)
+
+
+def test_a_claim_that_cannot_fit_does_not_count(disk):
+    disk.put(claim("a", 10 * 1024), m.pod("db", "a"))
+
+    assert disk.takes(50, 50)
+
+
+def test_a_claim_that_names_anothers_volume_is_not_its_expansion():
+    disk = Disk(old("a", 50), free=50)
+    disk.put(claim("other", 95, selected=None, volumeName="pvc-a"))
+
+    assert disk.takes(25, 25)
+
+
+@pytest.mark.parametrize(("selected", "room"), [(3600, 100), (10, 5)])
+def test_a_start_dates_a_selection_by_its_write(selected, room):
+    stuck = claim("a", 95, created=ago(7200))
+    stuck["metadata"] |= m.selected_at(ago(selected))
+
+    assert Disk(stuck, m.pod("db", "a")).room == room
+
+
+@pytest.mark.parametrize(
+    "again", [report(60), m.tracked_class()[0], m.node("n1")], ids=lambda o: o["kind"]
+)
+def test_what_was_learnt_outlives_an_object_that_is_made_again(disk, again):
+    disk.provision("a", 40)
+    disk.put(report(60))
+    disk.wait(1)
+
+    disk.delete(again)
+    disk.wait(1)
+    disk.put(again)
+
+    assert disk.takes(30, 30) and not disk.takes(30, 31)
+
+
+@pytest.mark.parametrize(("size", "after"), [(1, 0), (95, 60)])
+def test_a_small_claim_or_a_persons_edit_says_nothing_of_the_pool(disk, size, after):
+    disk.put(claim("a", size))
+    disk.wait(after)
+    disk.put(claim("a", size, selected=None))
+
+    assert disk.takes(50, 50)
+
+
+def test_doubt_of_a_driver_that_refreshes_its_report_ends_in_seconds():
+    options = {"provisioner": "hostpath.csi.k8s.io", "parameters": {"kind": "ssd"}}
+    disk = Disk(made("a", 40, ago(1)), free=60, written=ago(0), **options)
+    assert not disk.takes(30, 30)
+
+    disk.wait(6)
+    assert disk.takes(30, 30)
 
 
 def test_a_write_that_is_taken_back_and_a_deleted_claim_free_their_room(disk):
@@ -236,13 +290,13 @@ def test_deleting_a_retained_volume_frees_nothing(age):
     disk = Disk(retained, free=60) if age else Disk()
     disk.put([] if age else retained)
     disk.delete(retained)
-    disk.put(claim("b", 10), m.pod("b", "b"))
+    disk.put(claim("b", 10))
     assert disk.room == 50
 
     disk.put(report(60))
     for _ in range(4):
-        disk.wait(EXPIRY)
-        assert disk.room == 50
+        disk.wait(EXPIRY + 1)
+        assert disk.room == 60
 
 
 def test_a_volume_that_was_not_provisioned_is_never_too_young_for_the_report(disk):
@@ -343,13 +397,13 @@ def test_a_report_of_a_prompt_driver_needs_no_gamble_after_a_start():
 
 
 def test_a_claim_that_is_turned_down_lowers_the_estimate_until_the_report_is_due(disk):
-    disk.put(claim("a", 40), claim("a", 40, selected=None))
-    assert disk.room == 39
-    assert not disk.takes(40, waited=60)
+    disk.put(claim("a", 60), claim("a", 60, selected=None))
+    assert disk.room == 59
+    assert not disk.takes(60, waited=60)
 
     disk.wait(16)
-    assert disk.takes(40, waited=60)  # a gamble
-    assert not disk.takes(20, 20, waited=60)
+    assert disk.takes(60, waited=60)  # a gamble
+    assert not disk.takes(30, 30, waited=60)
     disk.wait(EXPIRY)
     assert disk.takes(50, 50)
 

@@ -17,7 +17,7 @@ from extender.rules.reasons import Cause
 from extender.scheduling.bind.reservation import BindError
 from tests.harness import manifests as m
 from tests.harness.memory import KINDS, decode
-from tests.harness.world import CLAIM, VOLUME, World, node_of, request_of, selected_node
+from tests.harness.world import CLAIM, REPORT, VOLUME, World, node_of, request_of, selected_node
 
 DISKS = {"n1": 10, "n2": 7}
 SLOTS = 5
@@ -91,6 +91,19 @@ class Run:
         if self._is_spare(node, size):
             self.world.put(m.claim(next(self.names), size, selected=node))
             self.world.deliver(CLAIM)  # what the view cannot know of, it cannot count
+
+    def select_a_claim_that_never_completes(self):
+        self.world.never_made.add(name := next(self.names))
+        self.world.put(m.claim(name, self.rng.randint(1, 20), selected=self.rng.choice([*DISKS])))
+
+    def make_an_object_again(self):
+        node = self.rng.choice([*DISKS])
+        kind, name = self.rng.choice(
+            [("StorageClass", "fast"), ("Node", node), (REPORT, f"fast-{node}")]
+        )
+        self.world.publish(node)  # a new report has a new figure
+        self.world.make_again(kind, name)
+        self.world.deliver(kind)
 
     def expand(self):
         world = self.world
@@ -170,6 +183,14 @@ class Run:
         per_node = Counter(node for node, claim in attached if node and claim in world.allocated)
         assert max(per_node.values(), default=0) <= SLOTS
 
+    def assert_takes_all_that_is_free(self, node):
+        view, free = self.world.view, self.world.free(node)
+        claims = [m.claim("half", free // 2), m.claim("rest", free - free // 2)]
+        view.put(claims)
+        refusals = evaluate(view.cluster, decode(m.pod("last", "half", "rest")), {node}).refusals
+        assert {refusal.reason.cause for refusal in refusals} <= {Cause.ATTACH_LIMIT}
+        view.delete(claims)
+
     def provision_all(self):
         for name in self.world.unprovisioned():
             self.provision(name)
@@ -208,6 +229,8 @@ STEPS = {
     Run.abandon_bind: 0.5,
     Run.place_by_another_scheduler: 2,
     Run.expand: 2,
+    Run.select_a_claim_that_never_completes: 0.3,
+    Run.make_an_object_again: 1,
     Run.provision: 8,
     Run.turn_down_for_no_reason: 0.5,
     Run.write_volume: 8,
@@ -239,7 +262,11 @@ def test_nothing_is_promised_twice_and_the_figures_settle_on_the_truth(seeds):
         while run.binds:
             run.abandon_bind()
         run.catch_up()
-        for _ in range(3):
+        for _ in range(EXPIRY + 15):
+            world.wait(1)
+        for node in DISKS:  # a pod that fits is placed within the expiry and 15 s
+            run.assert_takes_all_that_is_free(node)
+        for _ in range(2):
             world.wait(EXPIRY)
 
         truth = {node: (size, world.free(node), False) for node, size in DISKS.items()}

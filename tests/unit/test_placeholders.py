@@ -162,14 +162,17 @@ def test_one_that_cannot_be_deleted_loses_its_nomination():
 
 def test_there_are_only_so_many(monkeypatch):
     monkeypatch.setattr(keeper, "MOST_PLACEHOLDERS", 3)
-    node = Guarded(waiting(m.pod(f"p{i}", uid=str(i)), nominatedNodeName="n1") for i in range(5))
+    node = Guarded(
+        waiting(m.pod(f"p{i}", uid=str(i), cpu="1m"), nominatedNodeName="n1") for i in range(5)
+    )
+    node.put(SMALL_NEIGHBOUR)
     node.remove(PLACED)
 
     assert sorted(record_of(p)["kind"] for p in node.step()) == ["nominee"] * 3 + ["returning"]
 
 
 def test_a_standby_leaves_that_of_the_leaders_bind_until_it_is_overdue():
-    leader = Guarded(pod := m.pod("new", uid="new"))
+    leader = Guarded(SMALL_NEIGHBOUR, pod := web("new"))
     leader.extender.decider.hold(HoldKind.BINDING, decode(pod), "n1")
     standby = Guarded(pod)
     standby.api.pods.update((p["metadata"]["name"], p) for p in leader.step())

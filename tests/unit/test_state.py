@@ -19,7 +19,7 @@ LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
 JSON = json.dumps(LIST, indent=4)
 YAML = yaml.safe_dump(json.loads(JSON))
 UNRELATED = """
-apiVersion: longhorn.io/v1beta2
+apiVersion: config.openshift.io/v1
 kind: Node
 metadata: {name: n1}
 status: {conditions: 7}

@@ -64,8 +64,8 @@ groups:
         annotations:
           summary: A replica has lost its node, and is not being rebuilt. Its RebuildRefused event says why.
       - alert: VolumeExtenderPoolNearlyFull
-        expr: max without (instance, pod) (volume_extender_class_fullest_pool_ratio) > 0.9
+        expr: max without (instance, pod) (volume_extender_pool_used_ratio) > 0.9
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "A pool of class {{ $labels.class }} is over 90% full. Run volume-extender capacity."
+          summary: "Pool {{ $labels.pool }} of class {{ $labels.class }} is over 90% full. Run volume-extender capacity."

@@ -25,9 +25,9 @@ rules:
   - apiGroups: [local.openebs.io]
     resources: [lvmsnapshots]
     verbs: [list, watch]
-  # To prefer the nodes that hold a replica.
+  # To prefer the nodes that hold a replica, and to fit volumes on Longhorn's disks.
   - apiGroups: [longhorn.io]
-    resources: [replicas]
+    resources: [replicas, nodes, settings]
     verbs: [list, watch]
   - apiGroups: [internal.linstor.linbit.com]
     resources: [resources]

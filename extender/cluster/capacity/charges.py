@@ -1,14 +1,15 @@
 """Which claims and volumes count against which node, and from when until when.
 
 A claim counts from the moment that it has a `selected-node`, whoever set it. Its volume then takes
-over until it is deleted. Nothing is stored: `start` works it all out from the objects.
+over until it is deleted. A claim or an expansion that makes no progress stops counting after the
+expiry. Nothing is stored: `start` works it all out from the objects.
 """
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from functools import partial
 from typing import Protocol
 
-from extender.cluster.capacity.selections import Selection, Selections, claim_id
+from extender.cluster.capacity.selections import Selections, claim_id
 from extender.cluster.capacity.timing import EVENT_DELAY, Timeline
 from extender.cluster.capacity.usage import LONG_AGO, Charge, PoolKey, PoolOnNode
 from extender.cluster.changes import Change
@@ -17,7 +18,6 @@ from extender.cluster.indexes.labels import LabelIndex
 from extender.cluster.store import Store
 from extender.drivers import claim_size, driver_of
 from extender.objects.node import Node
-from extender.objects.pod import Pod
 from extender.objects.selectors import EVERYTHING, NodeSelector, Selector, matches, node_selector
 from extender.objects.storage import StorageClass
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
@@ -38,19 +38,17 @@ class ChargeTotals(Protocol):
 
 class Charges:
     def __init__(
-        self,
-        store: Store,
-        nodes: LabelIndex,
-        totals: ChargeTotals,
-        time: Timeline,
-        is_used: Callable[[str], bool],
+        self, store: Store, nodes: LabelIndex, totals: ChargeTotals, time: Timeline
     ) -> None:
-        """`is_used` says whether any pod has the claim with this key."""
         self._store = store
         self._nodes = nodes
         self._totals = totals
         self._time = time
-        self._is_used = is_used
+        # A class that is deleted leaves its volumes on their disks, and may be made again.
+        self._classes: dict[str, StorageClass] = {}
+        self._expansions: dict[
+            str, tuple[int, float]
+        ] = {}  # by `claim_id`: bytes to go, since when
         self._has_started = False
         self.selections = Selections(time)
         self._in_flight: dict[str, Charge] = {}  # by `claim_id`
@@ -70,7 +68,7 @@ class Charges:
         changes.subscribe(PersistentVolume, self._volume_changed)
         changes.subscribe(StorageClass, self._class_changed)
         changes.subscribe(Node, self._node_changed)
-        changes.subscribe(Pod, self._pod_changed)
+        self._classes = dict(store.classes)
         for volume in store.volumes.values():
             self._charge_volume(volume)
         for claim in store.provisioning_claims:
@@ -88,24 +86,25 @@ class Charges:
             return self._by_volume.get(volume.name, ())
         return [charge] if (charge := self._in_flight.get(claim_id(claim))) else []
 
+    def of_volume(self, name: str) -> Sequence[Charge]:
+        return self._by_volume.get(name, ())
+
     def drop_abandoned(self) -> None:
-        deadline = self._time.now() - self._time.expiry
         for id_, charge in list(self._in_flight.items()):
-            if selection := self.selections.by_claim.get(id_):
-                is_abandoned = self._is_abandoned(selection, deadline)
-            else:  # bound, to a volume that never showed
-                is_abandoned = not charge.is_expansion and charge.requested_at <= deadline
-            if is_abandoned:
+            selection = self.selections.by_claim.get(id_)
+            # With neither, the claim is bound to a volume that never showed.
+            _, since = self._expansions.get(id_, (0, charge.requested_at))
+            if self._is_overdue(selection.since if selection else since):
                 self._totals.cancel(self._in_flight.pop(id_))
 
-    def _is_abandoned(self, selection: Selection, deadline: float) -> bool:
-        """A claim that has made no volume in time counts only while a pod waits for it."""
-        return selection.since <= deadline and not self._is_used(selection.claim.key)
+    def _is_overdue(self, since: float) -> bool:
+        return since <= self._time.now() - self._time.expiry
 
     def _claim_changed(self, change: Change[PersistentVolumeClaim]) -> None:
         old, new = change
         if old and (new is None or new.uid != old.uid):
             self.selections.forget(old)
+            self._expansions.pop(claim_id(old), None)
             if charge := self._in_flight.pop(claim_id(old), None):
                 self._totals.mark_deleted(charge, LONG_AGO)
             old = None
@@ -114,7 +113,9 @@ class Charges:
         if self.selections.follow(old, new) and (
             charge := self._in_flight.pop(claim_id(new), None)
         ):
-            self._totals.cancel(charge, was_turned_down=True)
+            # A provisioner answers within seconds. Later it is a person who has given up on it.
+            is_prompt = self._time.now() - charge.requested_at < EVENT_DELAY
+            self._totals.cancel(charge, was_turned_down=is_prompt)
         if volume := self._volume_of(new):
             self._charge_volume(volume)  # its node or its size may be known only from the claim
         self._charge_claim(new)
@@ -131,12 +132,11 @@ class Charges:
                 self._charge_claim(claim)
 
     def _class_changed(self, change: Change[StorageClass]) -> None:
-        old, new = change
-        is_same_pool = old and new and PoolKey.of(old) == PoolKey.of(new)
+        name, new = change.latest.name, change.latest
+        old, self._classes[name] = self._classes.get(name), new
         self._pools_on_nodes.clear()
-        if is_same_pool:
+        if old and PoolKey.of(old) == PoolKey.of(new):
             return
-        name = change.latest.name
         for volume in [v for v in self._store.volumes.values() if v.class_name == name]:
             self._discharge_volume(volume, is_deleted=False)
             self._charge_volume(volume)
@@ -156,12 +156,6 @@ class Charges:
                 for name in self._unreachable.pop(topology):
                     if volume := self._store.volumes.get(name):
                         self._charge_volume(volume)
-
-    def _pod_changed(self, change: Change[Pod]) -> None:
-        if change.old is None and self.selections.by_claim:
-            for key in change.latest.claim_keys():
-                if claim := self._store.claims.get(key):
-                    self._charge_claim(claim)
 
     def _charge_claim(self, claim: PersistentVolumeClaim) -> None:
         """Bring the claim's charge in line with what the driver has yet to do for it."""
@@ -187,18 +181,29 @@ class Charges:
         size = claim_size(claim, storage_class)
         if volume := self._volume_of(claim):
             parts = self._by_volume.get(volume.name)
-            if parts and claim.spec.volume_name and (more := size - _total(parts)) > 0:
-                return Charge(parts[0].where, more, claim.key, self._now(), is_expansion=True)
+            more = size - _total(parts) if parts and claim.spec.volume_name else 0
+            if parts and self._is_expanding(claim, more):
+                return Charge(parts[0].where, more, claim.key, self._now())
             return None
         selections = self.selections.by_claim
         selection = selections.get(claim_id(claim))
         if selection is None or _populated_uid(claim.name) in selections:
             return None
-        if self._is_abandoned(selection, self._time.now() - self._time.expiry):
+        if self._is_overdue(selection.since):
             return None
         return Charge(
             self._pools_on_nodes[storage_class][selection.node], size, claim.key, self._now()
         )
+
+    def _is_expanding(self, claim: PersistentVolumeClaim, more: int) -> bool:
+        known = self._expansions.pop(claim_id(claim), None)
+        if more <= 0:
+            return False
+        if known is None or known[0] != more:
+            asked_at = None if self._has_started else claim.asked_at
+            known = more, asked_at or self._time.now()
+        self._expansions[claim_id(claim)] = known
+        return not self._is_overdue(known[1])
 
     def _charge_volume(self, volume: PersistentVolume) -> None:
         storage_class = self._provisioning_class(volume.class_name)
@@ -275,13 +280,16 @@ class Charges:
         return claim if claim and volume.is_reserved_for(claim) else None
 
     def _volume_of(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
-        if name := claim.spec.volume_name or self._populated.get(claim.uid):
+        if name := self._populated.get(claim.uid):
             return self._store.volumes.get(name)
+        if name := claim.spec.volume_name:  # any claim can name any volume
+            volume = self._store.volumes.get(name)
+            return volume if volume and volume.is_reserved_for(claim) else None
         reserved = self._store.volumes_by_claim[claim.key]
         return next((volume for volume in reserved if volume.is_reserved_for(claim)), None)
 
     def _provisioning_class(self, name: str) -> StorageClass | None:
-        storage_class = self._store.classes.get(name)
+        storage_class = self._classes.get(name)
         return storage_class if storage_class and storage_class.can_provision else None
 
     def _now(self) -> float:

@@ -17,22 +17,26 @@ from weakref import WeakKeyDictionary
 from extender.cluster.capacity.budgets import NodeBudgets
 from extender.cluster.capacity.charges import Charges
 from extender.cluster.capacity.class_pools import ClassPools
+from extender.cluster.capacity.disks import Disks
 from extender.cluster.capacity.pool import Pool, PoolClass
 from extender.cluster.capacity.timing import EVENT_DELAY, ReportQueue, Timeline
 from extender.cluster.capacity.usage import LONG_AGO, Charge, DiskUsage, PoolKey, PoolOnNode
 from extender.cluster.changes import Change
 from extender.cluster.clock import Clock
 from extender.cluster.containers import Table
+from extender.cluster.custom_resources import CustomResources, DisksChanged
 from extender.cluster.indexes.topology import TopologyIndex
 from extender.cluster.store import Store
 from extender.drivers import driver_of
 from extender.objects.node import Node
+from extender.objects.selectors import Selector
 from extender.objects.storage import CSIDriver, CSIStorageCapacity, StorageClass
 
 # How often the pods that wait on an uncertain pool are judged again, since waiting alone helps.
 _RETRY_SECONDS = 2
 # How often a volume is looked at while its report may be queued behind others.
 _RECHECK_SECONDS = 5
+_MOST_LEARNT = 20_000  # pool sizes for one key, those of nodes that are gone included
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,18 @@ class Ledger:
         self,
         store: Store,
         topology: TopologyIndex,
+        custom: CustomResources,
         expiry: float,
         clock: Clock,
-        is_used: Callable[[str], bool],
     ) -> None:
         self.store = store
         self.topology = topology
         self.time = Timeline(clock, expiry)
-        self.charges = Charges(store, topology.nodes, self, self.time, is_used)
+        self.charges = Charges(store, topology.nodes, self, self.time)
+        self.disks = Disks(store, custom, self._due_on_disks)
+        self._learnt: Table[PoolKey, Table[tuple[Selector, int], int | None]] = Table(
+            lambda key: Table(lambda _: None, _MOST_LEARNT)
+        )
         self.budgets: Table[str, NodeBudgets] = Table(self._index_budgets)  # by class
         self._pools: dict[str, ClassPools] = {}  # by class
         # A request that brings its own nodes gets pools of its own, which follow no event.
@@ -72,6 +80,9 @@ class Ledger:
         store.changes.subscribe(StorageClass, self._class_changed)
         store.changes.subscribe(CSIDriver, lambda change: self._index_tracked_classes())
         store.changes.subscribe(Node, self._node_changed)
+        store.changes.subscribe(
+            DisksChanged, lambda change: self.disks.invalidate(change.latest.node)
+        )
 
     def start(self) -> None:
         """Count all claims and volumes. Call it once every kind has been read."""
@@ -88,9 +99,9 @@ class Ledger:
         by_class = self._pools_by_topology.setdefault(topology, {})
         if name not in by_class:
             key, provisioner = PoolKey.of(storage_class), storage_class.provisioner
-            lag = min(driver_of(provisioner).lag or math.inf, self.time.expiry)
-            queue = self._queues[provisioner]
-            of_class = PoolClass(name, key, self._usage[key], lag, self.time, queue)
+            driver, queue = driver_of(provisioner), self._queues[provisioner]
+            usage, learnt = self._usage[key], self._learnt[key]
+            of_class = PoolClass(name, key, usage, driver, self.time, queue, learnt)
             reports = [r for r in self.store.capacities.values() if r.storage_class_name == name]
             pools = by_class[name] = ClassPools(of_class, topology.nodes, reports)
             if topology is self.topology:
@@ -139,15 +150,15 @@ class Ledger:
             charge.claim, charge.requested_at, charge.created_at = "", LONG_AGO, LONG_AGO
             self._shift(charge.where, charge.size)
         elif charge.exists:
-            self._wake_at(charge.created_at + self.time.expiry, charge)
+            self._wake_when_reported(charge)
             self._outdated.add(charge.where)
         self._recount(charge.where, Pool.add_up)
 
     def mark_created(self, charge: Charge, size: int, at: float) -> None:
         if at < charge.requested_at:  # the watch on claims was behind
             charge.requested_at = at - EVENT_DELAY
-        charge.size, charge.created_at, charge.is_expansion = size, at, False
-        self._wake_at(at + self.time.expiry, charge)
+        charge.size, charge.created_at = size, at
+        self._wake_when_reported(charge)
         self._outdated.add(charge.where)
         self._recount(charge.where, Pool.add_up)
 
@@ -156,7 +167,7 @@ class Ledger:
         charge.is_settled = False
         charge.released_at, charge.deleted_at = released_at, self.time.now()
         self._enter(charge, DiskUsage.add)
-        self._wake_at(charge.deleted_at + self.time.expiry, charge)
+        self._wake_when_reported(charge)
         self._recount(charge.where, Pool.estimate_size)
 
     def cancel(self, charge: Charge, was_turned_down: bool = False) -> None:
@@ -202,6 +213,18 @@ class Ledger:
         queue, time = self._queues[charge.where.pool.name.provisioner], self.time
         return queue.drained_at(time.current_at) - time.expiry - time.open_for
 
+    def _wake_when_reported(self, charge: Charge) -> None:
+        driver = driver_of(charge.where.pool.name.provisioner)
+        self._wake_at(charge.changed_at + self.time.latest_report(driver), charge)
+
+    def _due_on_disks(self, node: str) -> Iterator[Charge]:
+        """A replica gets its disk only when its volume is first attached."""
+        oldest = self.time.now() - self.time.expiry
+        for key, usage in self._usage.items():
+            if key.is_additive and driver_of(key.name.provisioner).has_disks and node in usage:
+                recent = usage[node].recent
+                yield from (c for c in recent if oldest < c.created_at <= c.deleted_at == math.inf)
+
     def _wake_at(self, time: float, charge: Charge) -> None:
         heapq.heappush(self._timers, (time, next(self._order), charge))
 
@@ -237,6 +260,8 @@ class Ledger:
                 self._pools[pool.of_class.class_name].changed(pool)
             if pool.free > before:
                 self._publish(pool.of_class.class_name, pool.nodes)
+        if driver_of(where.pool.name.provisioner).has_disks:
+            self.store.changes.publish(None, DisksChanged(where.node))
         for class_name, budgets in self.budgets.items():
             if budgets.key == where.pool:
                 budgets.invalidate(where.node)
@@ -286,6 +311,7 @@ class Ledger:
     def _class_changed(self, change: Change[StorageClass]) -> None:
         old, new = change
         self.budgets.clear()
+        self.disks.invalidate()
         if not (old and new and PoolKey.of(old) == PoolKey.of(new)):
             self._pools.pop(change.latest.name, None)
         self._index_tracked_classes()

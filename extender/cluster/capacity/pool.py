@@ -8,7 +8,10 @@ from extender import metrics
 from extender.cluster.capacity.pool_size import Estimate, PoolSize, Reading
 from extender.cluster.capacity.timing import EVENT_DELAY, ReportQueue, Timeline
 from extender.cluster.capacity.usage import Charge, DiskUsage, PoolKey
+from extender.cluster.containers import Table
 from extender.cluster.indexes.topology_groups import TopologyGroup
+from extender.drivers.driver import Driver
+from extender.objects.selectors import Selector
 from extender.objects.storage import CSIStorageCapacity
 
 
@@ -19,13 +22,19 @@ class PoolClass:
     class_name: str
     key: PoolKey
     usage: Mapping[str, DiskUsage]  # by node, of all classes with this key
-    lag: float
+    driver: Driver
     time: Timeline
     queue: ReportQueue
+    # Sizes that were certain, by topology and number of nodes. They outlive reports and nodes.
+    learnt: Table[tuple[Selector, int], int | None]
+
+    @property
+    def lag(self) -> float:
+        return min(self.driver.lag or math.inf, self.time.expiry)
 
     def measured_since(self) -> float:
         """Whatever happened before this time, every report that stands now reflects."""
-        return self.queue.drained_at(self.time.current_at) - self.time.expiry
+        return self.queue.drained_at(self.time.current_at) - self.time.latest_report(self.driver)
 
 
 class Pool:
@@ -83,7 +92,7 @@ class Pool:
         ]
 
     def start_over(self) -> None:
-        """Forget what was learnt, as when the pool has gained or lost a node with volumes."""
+        """Count afresh, as when the pool has gained or lost a node with volumes."""
         usage = self.of_class.usage
         self.usage = DiskUsage.total(usage[node] for node in self.nodes if node in usage)
         self._size = None
@@ -94,7 +103,8 @@ class Pool:
         self.limit = max((r.volume_limit.bytes for r in offers if r.volume_limit), default=-1)
         best = max(offers, key=lambda r: r.capacity.bytes if r.capacity else math.inf, default=None)
         before = self.reported
-        self.reported = best.capacity.bytes if best and best.capacity else None
+        is_sum = best and self.of_class.driver.is_sum(best)
+        self.reported = best.capacity.bytes if best and best.capacity and is_sum else None
         if best is None or self.reported is None or not self.of_class.key.is_additive:
             self._size = None
         elif self._size is None:
@@ -118,6 +128,8 @@ class Pool:
             new = [by_volumes] if self.is_distrusted else [standing, by_volumes]
             if standing in self._update(self._size, new, now):
                 metrics.EXPIRED_CHARGES.inc()
+            if self.uncertain_since is None:
+                self.of_class.learnt.put(self._identity, self._size.estimate.size)
         self.add_up()
 
     def add_up(self) -> None:
@@ -134,17 +146,23 @@ class Pool:
             self._size.shift(by)
 
     def turned_down(self, size: int) -> None:
-        """The provisioner found no room for so many bytes, whatever the report says."""
-        if self._size and (self.free >= size or self.uncertain_since is not None):
+        """Lack of room is the likely reason only if the claim needed most of what seemed free."""
+        is_likely = 2 * size > self.free
+        if self._size and is_likely and (self.free >= size or self.uncertain_since is not None):
             self._distrusted_at = now = self.of_class.time.now()
             at_most = self.used + self.in_flight + size - 1
             self._size = PoolSize(Estimate(min(self._size.estimate.size, at_most), now))
             self.add_up()
 
+    @property
+    def _identity(self) -> tuple[Selector, int]:
+        return self.topology, len(self.nodes)
+
     def _read_first(self, written_at: float | None) -> None:
         now = self.of_class.time.now()
-        written_at = min(written_at or -math.inf, now)
-        self._size = PoolSize(Estimate(0, written_at))
+        known = self.of_class.learnt.get(self._identity)
+        written_at = min(written_at or (-math.inf if known is None else now), now)
+        self._size = PoolSize(Estimate(0, written_at) if known is None else Estimate(known, None))
         if written_at > now - EVENT_DELAY:
             self._size.add_report(Reading(self.reported, written_at - self.of_class.lag, now))
         else:  # dated back, so that a volume that goes in the next moments leaves it valid

@@ -28,6 +28,7 @@ class Selection:
 class _Avoidance(NamedTuple):
     seconds: float
     until: float
+    selected_since: float
 
 
 class Selections:
@@ -57,22 +58,23 @@ class Selections:
             self.by_claim[id_] = Selection(new, node, before.since, before.is_written or is_written)
             return False
         if node:
-            # Nothing dates a selection that was not seen to happen. It is no older than its claim.
-            created = None if old else new.metadata.creation_timestamp
-            since = created.timestamp() if created else self._time.now()
+            since = (None if old else new.asked_at) or self._time.now()
+            last = self._avoided.get(id_, {}).get(node)
+            if last and since < last.until:  # being tried again and again is no progress
+                since = last.selected_since
             self.by_claim[id_] = Selection(new, node, since, is_written)
         if before is None or not before.is_written:
             return False
         is_first = before.node not in self._avoided.get(id_, ())
-        self._avoid(id_, before.node)
+        self._avoid(id_, before.node, before.since)
         return is_first
 
     def forget(self, claim: PersistentVolumeClaim) -> None:
         self.by_claim.pop(claim_id(claim), None)
         self._avoided.pop(claim_id(claim), None)
 
-    def _avoid(self, id_: str, node: str) -> None:
+    def _avoid(self, id_: str, node: str, selected_since: float) -> None:
         nodes = self._avoided.setdefault(id_, {})
         last = nodes.get(node)
         seconds = min(2 * last.seconds, _LONGEST_AVOIDANCE) if last else _FIRST_AVOIDANCE
-        nodes[node] = _Avoidance(seconds, self._time.now() + seconds)
+        nodes[node] = _Avoidance(seconds, self._time.now() + seconds, selected_since)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from extender.cluster.clock import Clock
+from extender.drivers.driver import Driver
 
 # How long after a disk has changed its event may arrive: the provisioner's work, then the watch.
 EVENT_DELAY = 30
@@ -25,6 +26,10 @@ class Timeline:
         self.open_for = max(expiry, EVENT_DELAY + 1)
         # When the watches were last known to be up. A report may have changed unseen since.
         self.current_at = self.now()
+
+    def latest_report(self, driver: Driver) -> float:
+        """How long after a volume is made its report can come."""
+        return min(driver.lag, self.expiry) if driver.lag and driver.is_refreshed else self.expiry
 
     def now(self) -> float:
         """Never the same twice, so that it also gives the order of events."""

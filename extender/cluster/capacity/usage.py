@@ -47,7 +47,6 @@ class Charge(msgspec.Struct, eq=False, gc=False):
     created_at: float = math.inf
     released_at: float = math.inf
     deleted_at: float = math.inf
-    is_expansion: bool = False
     # Old enough that every report reflects it, so that only its size still matters.
     is_settled: bool = False
     # Its PersistentVolume is gone but its data is not. It is dropped once it has settled.
@@ -99,8 +98,8 @@ class DiskUsage:
         return self.settled + sum(charge.size for charge in self.recent if charge.exists)
 
     def possible(self, spare: float) -> list[Charge]:
-        """The recent charges, less any expansion that needs more than `spare` and so must wait."""
-        return [c for c in self.recent if not (c.is_expansion and c.size > spare)]
+        """The recent charges, less any in flight that needs more than `spare` and must wait."""
+        return [c for c in self.recent if c.size <= spare or not c.is_in_flight]
 
     def in_flight(self, spare: float) -> int:
         """Bytes of the claims and expansions that the driver has yet to fulfil."""

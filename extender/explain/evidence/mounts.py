@@ -12,7 +12,7 @@ from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
-from extender.objects.selectors import EVERYTHING
+from extender.objects.selectors import EVERYTHING, node_named
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.rules import evaluate
 from extender.rules.claims import resolve_claims
@@ -20,7 +20,7 @@ from extender.rules.figures import Figures
 from extender.rules.model import PodContext, Refusal, Unread, Verdict
 from extender.rules.node_affinity import NODE_AFFINITY
 from extender.rules.reasons import Cause, Reason
-from extender.rules.replicas import replica_nodes
+from extender.rules.replicas import is_tied_to_replica, replica_nodes
 from extender.rules.zone import VOLUME_ZONE, zone_requirements
 
 
@@ -50,7 +50,7 @@ def mounts_of(evidence: Evidence, pod: Pod) -> list[Mount]:
 
 def _resolve(evidence: Evidence, pod: Pod, name: str) -> Mount:
     cluster = evidence.cluster
-    context = PodContext(pod, cluster, cluster.topology)
+    context = PodContext(pod, cluster, cluster.topology, is_hopeful=True)
     fault: Reason | Unread | None
     with cluster.lock:
         claim = cluster.claims.get(key_of(pod.namespace, name))
@@ -64,7 +64,9 @@ def _resolve(evidence: Evidence, pod: Pod, name: str) -> Mount:
 def context_of(evidence: Evidence, pod: Pod, mounts: Sequence[Mount]) -> PodContext:
     bound = [claim for mount in mounts for claim in mount.context.bound]
     delayed = [claim for mount in mounts for claim in mount.context.delayed]
-    return PodContext(pod, evidence.cluster, evidence.cluster.topology, bound, delayed)
+    return PodContext(
+        pod, evidence.cluster, evidence.cluster.topology, bound, delayed, is_hopeful=True
+    )
 
 
 def judge(
@@ -106,6 +108,12 @@ def figures_of(evidence: Evidence, refusal: Refusal, node: str) -> Figures | Non
 def reach_of(evidence: Evidence, mount: Mount) -> set[str] | None:
     """The nodes that a bound volume's topology allows, or None if it ties the pod to none."""
     volume, context = mount.volume, mount.context
+    if (
+        volume
+        and is_tied_to_replica(volume)
+        and len(home := replicas_of(evidence, [volume])[0]) == 1
+    ):
+        return evidence.node_names(node_named(min(home)))
     if volume is None or (volume.topology == EVERYTHING and not any(zone_requirements(volume))):
         return None
     # The affinity of an in-tree disk depends on what each node has migrated to CSI.

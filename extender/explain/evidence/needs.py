@@ -6,7 +6,7 @@ bound needs neither in full, and a pod with a new claim needs no pods but those 
 
 from collections.abc import Collection, Iterable, Iterator, Set
 
-from extender.drivers import driver_of
+from extender.drivers import driver_of, longhorn
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
@@ -51,7 +51,7 @@ def fetch_usage(evidence: Evidence, context: PodContext) -> None:
     with cluster.lock:
         budgets = cluster.ledger.budgets
         is_limited = any(cluster.tracks_capacity(c) or budgets[c.name].is_enforced for c in classes)
-    if is_limited:
+    if is_limited or any(driver_of(c.provisioner).has_disks for c in classes):
         reader.fetch(Read(kinds.NODES), Read(kinds.CLAIMS), Read(kinds.VOLUMES))
         reader.prefetch(Read(kinds.CAPACITIES), Read(kinds.PODS, fields="spec.nodeName="))
         reader.start_ledger()
@@ -72,6 +72,8 @@ def _lists_for(context: PodContext) -> Iterator[Read]:
             yield from (Read(kinds.NODES), Read(kinds.VOLUMES))
         if context.cluster.tracks_capacity(storage_class):
             yield Read(kinds.CAPACITIES)
+        if driver_of(storage_class.provisioner).has_disks:
+            yield from (Read(longhorn.NODES), Read(longhorn.SETTINGS))
         if claim.snapshot_source:
             yield from (Read(kinds.SNAPSHOTS), Read(kinds.SNAPSHOT_CONTENTS))
             yield from map(Read, filter(None, [driver_of(storage_class.provisioner).snapshot_kind]))

@@ -5,16 +5,12 @@ from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
 from extender.explain.nodes.taints import untolerated
 from extender.fit.nodes import CORDON, tolerates
-from extender.objects.node import Node, Taint
+from extender.objects.node import Taint
 from extender.objects.pod import Pod, Toleration
 from extender.objects.selectors import EVERYTHING, Requirement, Selector, describe, node_selector
 
 _NOT_READY = Taint("node.kubernetes.io/not-ready", effect="NoSchedule")
 _UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoSchedule")
-
-
-def is_down(node: Node) -> bool:
-    return any(c.type == "Ready" and c.status != "True" for c in node.status.conditions)
 
 
 @remembered
@@ -27,7 +23,7 @@ def taint_obstacles(
     tainted: dict[Taint, set[str]] = {}
     for node in evidence.nodes(evidence.select_nodes(EVERYTHING) if names is None else names):
         taints = [taint for taint in node.spec.taints if not tolerates(tolerations, taint)]
-        if is_down(node) and not tolerates(tolerations, _NOT_READY):
+        if node.is_down and not tolerates(tolerations, _NOT_READY):
             down.add(node.name)
         if node.spec.unschedulable and not tolerates(tolerations, CORDON):
             cordoned.add(node.name)

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Set
 from extender.drivers import is_additive
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.mounts import figures_of
-from extender.explain.findings import Code, Diagnosis, Finding, Notes, Step
+from extender.explain.findings import Code, Diagnosis, Finding, Notes, Status, Step
 from extender.explain.storage.leftovers import finished_pods
 from extender.explain.words import SHOWN, claims_named, count, some
 from extender.objects.quantity import format_bytes
 from extender.objects.storage import StorageClass
 from extender.rules.figures import CapacityFigures
-from extender.rules.model import PodContext, Refusal
+from extender.rules.model import PodContext, Refusal, Verdict
 from extender.rules.reasons import Cause
 
 CAPACITY_CAUSES = (
@@ -142,9 +142,23 @@ def _spell(room: CapacityFigures, lacks_usage: bool) -> str:
         return f"{free}, {format_bytes(room.needed)} needed"
     claims = f" ({some(room.in_flight_claims)})" if room.in_flight_claims else ""
     in_flight, needed = format_bytes(room.in_flight), format_bytes(room.needed)
-    doubt = (
-        "; the report may have counted part of what is in flight"
-        if room.is_estimate and claims
-        else ""
+    left = max(0, room.reported - room.in_flight)
+    at_best = format_bytes(
+        min(room.reported, max(left, room.reported - room.in_flight + room.in_doubt))
     )
+    doubt = f"; {format_bytes(left)} to {at_best} are free" if room.in_doubt else ""
     return f"{free}, {in_flight} in flight{claims}, {needed} needed{doubt}"
+
+
+def room_in_doubt(evidence: Evidence, verdict: Verdict, node: str) -> Finding | None:
+    """The node has room only if its driver's report has counted the newest volumes."""
+    for refusal in verdict.avoided:
+        room = figures_of(evidence, refusal, node) if node in refusal.nodes else None
+        if isinstance(room, CapacityFigures):
+            summary = (
+                f"node {node} has room for {claims_named(refusal.reason.claims)} if its driver's "
+                "report has counted the newest volumes, which will soon be known"
+            )
+            notes = [f"{node}: {_spell(room, lacks_usage=False)}"]
+            return Finding(Cause.STORAGE_IN_FLIGHT, summary, notes, Status.WAITING)
+    return None

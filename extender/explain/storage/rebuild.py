@@ -11,7 +11,6 @@ from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import mounts_of, reach_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Notes, Step
-from extender.explain.nodes.node_state import is_down
 from extender.explain.words import claims_named, kubectl
 from extender.objects import kinds
 from extender.objects.meta import key_of
@@ -99,7 +98,7 @@ def _has_other_replicas(evidence: Evidence, pod: Pod, node: str) -> bool:
     if others := [other for other in others if other.namespace == pod.namespace]:
         homes = {other.spec.node_name for other in others if other.status.phase == "Running"}
         evidence.reader.prefetch(*(Read(kinds.NODES, name=name) for name in homes))
-        return any(not is_down(home) for home in evidence.nodes(homes - {node}))
+        return any(not home.is_down for home in evidence.nodes(homes - {node}))
     # A dump may leave the other pods out.
     evidence.reader.prefetch(Read(kinds.STATEFUL_SETS, pod.namespace, owner.name))
     stateful_set = evidence.held(kinds.STATEFUL_SETS, key_of(pod.namespace, owner.name))

@@ -8,7 +8,6 @@ from extender.explain.evidence.mounts import (
     needs_attaching,
 )
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
-from extender.explain.nodes.node_state import is_down
 from extender.explain.words import kubectl
 from extender.objects import kinds
 from extender.objects.node import Node
@@ -105,7 +104,7 @@ def node_down(node: Node, summary: str) -> Finding:
 
 def _on_dead_node(evidence: Evidence, name: str, summary: str) -> Finding | None:
     with suppress(Unread):
-        if (node := evidence.get(kinds.NODES, name)) and is_down(node):
+        if (node := evidence.get(kinds.NODES, name)) and node.is_down:
             return node_down(node, f"{summary}, which is not ready")
     return None
 

@@ -7,7 +7,6 @@ from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import Mount, context_of, judge
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Status, Step
-from extender.explain.nodes.node_state import is_down
 from extender.explain.storage.mounting import LATER_WARNINGS, mount_failure
 from extender.explain.storage.provisioning import driver_absent, provisioning, scheduler_skipped
 from extender.explain.storage.rebuild import rebuild_replica
@@ -63,7 +62,7 @@ def starting(evidence: Evidence, pod: Pod, mounts: Sequence[Mount]) -> list[Find
 
 def _on_dead_node(evidence: Evidence, pod: Pod) -> Finding | None:
     node = evidence.get(kinds.NODES, pod.spec.node_name)
-    if node is None or not is_down(node):
+    if node is None or not node.is_down:
         return None
     state = "stays Terminating" if pod.is_deleting else "is"
     finding = node_down(node, f"the pod {state} on node {node.name}, which is not ready")

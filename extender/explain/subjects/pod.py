@@ -15,7 +15,6 @@ from extender.explain.evidence.mounts import (
 from extender.explain.evidence.needs import fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Explanation, Status, could_not_tell
-from extender.explain.nodes.node_state import is_down
 from extender.explain.storage.claim_faults import bad_claim
 from extender.explain.storage.holds import own_hold
 from extender.explain.storage.rebuild import start_afresh
@@ -112,7 +111,7 @@ def _suspects(evidence: Evidence, pods: Sequence[Pod]) -> list[Pod]:
     """A pod on a dead node still says that it is Running."""
     homes = {pod.spec.node_name for pod in pods} - {""}
     evidence.reader.prefetch(*(Read(kinds.NODES, name=name) for name in homes))
-    dead = {node.name for node in evidence.nodes(homes) if is_down(node)}
+    dead = {node.name for node in evidence.nodes(homes) if node.is_down}
     return [
         p for p in pods if p.status.phase == "Pending" or p.is_deleting or p.spec.node_name in dead
     ]

@@ -1,5 +1,7 @@
 """Play the scheduler and the controllers in a private view, to judge pods one after another."""
 
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from extender.explain.evidence.evidence import Evidence
@@ -10,6 +12,8 @@ from extender.objects.pod import Pod, PodStatus
 from extender.objects.volumes import PersistentVolumeClaim, Phase
 from extender.rules.static_volumes import StaticMatcher
 from extender.state.defaults import bound_pair
+
+Meta = TypeVar("Meta", bound=ObjectMeta)
 
 
 def place(evidence: Evidence, pod: Pod, node: str) -> None:
@@ -59,6 +63,6 @@ def recreate_empty(
     evidence.reader.suppose(replace(claim, metadata=metadata, spec=spec, status=Phase("Pending")))
 
 
-def _renewed(metadata: ObjectMeta) -> ObjectMeta:
+def _renewed(metadata: Meta) -> Meta:
     uid = f"after {metadata.uid or metadata.namespace + '/' + metadata.name}"
     return replace(metadata, uid=uid, creation_timestamp=None, deletion_timestamp=None)

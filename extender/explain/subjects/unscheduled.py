@@ -25,6 +25,7 @@ from extender.explain.nodes.obstacles import (
 )
 from extender.explain.nodes.preemption import preempting
 from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler_verdict
+from extender.explain.storage.capacity import room_in_doubt
 from extender.explain.storage.holds import (
     HOLD_CAUSES,
     fetch_holds,
@@ -168,7 +169,7 @@ class Unscheduled:
                 if holds or not evidence.reader.is_complete:
                     verdict = judge(evidence, context, nodes, in_full=first | free, holds=holds)
                 if open_nodes := free & verdict.fits:
-                    self.open_node = min(open_nodes)
+                    self.open_node = min(verdict.without_avoided().fits & free or open_nodes)
                     return verdict
                 self._held += _among(
                     [r for r in verdict.refusals if r.reason.cause in HOLD_CAUSES], free
@@ -202,6 +203,8 @@ class Unscheduled:
     def _with_open_node(self, verdict: Verdict, is_pinned: bool) -> list[Finding]:
         evidence, pod = self._evidence, self._pod
         said, name = scheduler_verdict(pod), pod.spec.scheduler_name
+        if self.open_node and (doubt := room_in_doubt(evidence, verdict, self.open_node)):
+            return [doubt]
         details = [*filter(None, map(will_bind, self._mounts))]
         details.append(f"{self._subject} {some(verdict.fits)}")
         fine = "storage is fine" + (" in what could be read" if evidence.reader.unread else "")
