@@ -58,6 +58,7 @@ PLACEHOLDERS = Gauge(f"{PREFIX}_placeholders", "Placeholder pods that exist.", [
 PLACEHOLDER_ERRORS = Counter(
     f"{PREFIX}_placeholder_errors", "Writes of a placeholder that failed.", ["reason"]
 )
+NEW_NODE_PODS = Counter(f"{PREFIX}_new_node_pods", "Pods for which a node came when asked for.")
 LOST_NOMINATIONS = Counter(
     f"{PREFIX}_lost_nominations", "Times that another scheduler took room freed by preemption."
 )

@@ -4,11 +4,13 @@ import click
 
 from extender.cli.capacity import capacity
 from extender.cli.explain import explain
+from extender.cli.rebuild import rebuild
 from extender.cli.serve import serve
 
 
 @click.group(
-    commands=[capacity, explain, serve], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[capacity, explain, rebuild, serve],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="volume-extender")
 def main() -> None:

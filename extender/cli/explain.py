@@ -1,21 +1,16 @@
 """`volume-extender explain`."""
 
 import gc
-import json
-import traceback
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from contextlib import ExitStack, closing
 
 import click
-import msgspec
 
+from extender.cli.arguments import Target, failures_exit_2, namespace_option, target_argument
 from extender.cli.render import render
 from extender.cli.report import Report, Reporter
-from extender.cli.source import Failure, Source, source_options
+from extender.cli.source import Source, source_options
 from extender.cli.subjects import InCluster, InDump
-from extender.cli.terminal import Terminal, print_plain, progress
-from extender.client.api import ApiError
+from extender.cli.terminal import Terminal, print_json, progress
 from extender.explain.findings import Status
 from extender.explain.subjects.claim import explain_claim
 from extender.explain.subjects.drain import explain_drain
@@ -27,45 +22,21 @@ from extender.explain.subjects.pod import (
 )
 from extender.explain.subjects.workload import explain_job, explain_workload
 from extender.objects import kinds
-from extender.objects.kinds import Kind
 from extender.objects.label_query import parse_query
 from extender.objects.selectors import EVERYTHING, Term
-from extender.rules.model import Unread
 from extender.state.files import State
 
-Target = tuple[Kind[Any], str]
-
-_SPELLINGS: dict[str, Kind[Any]] = {
-    **dict.fromkeys(("pod", "pods", "po"), kinds.PODS),
-    **dict.fromkeys(("deployment", "deployments", "deploy"), kinds.DEPLOYMENTS),
-    **dict.fromkeys(("statefulset", "statefulsets", "sts"), kinds.STATEFUL_SETS),
-    **dict.fromkeys(("job", "jobs"), kinds.JOBS),
-    **dict.fromkeys(("persistentvolumeclaim", "persistentvolumeclaims", "pvc"), kinds.CLAIMS),
-    **dict.fromkeys(("node", "nodes", "no"), kinds.NODES),
-}
+_SUBJECTS = (
+    kinds.PODS,
+    kinds.DEPLOYMENTS,
+    kinds.STATEFUL_SETS,
+    kinds.JOBS,
+    kinds.CLAIMS,
+    kinds.VOLUMES,
+    kinds.NODES,
+)
 _IN_DETAIL = (kinds.PODS, kinds.CLAIMS)
 _EXIT_CODES = {Status.OK: 0, Status.WAITING: 0, Status.STUCK: 1, Status.UNKNOWN: 2}
-
-
-def _target(_context: object, _parameter: object, words: tuple[str, ...]) -> Target | None:
-    if not words:
-        return None
-    spelling, slash, name = "/".join(words).partition("/")
-    if not slash:
-        spelling, name = "pod", spelling
-    kind = _SPELLINGS.get(spelling.lower().removesuffix(".apps").removesuffix(".batch"))
-    if kind is None or not kinds.is_name(name):
-        raise click.UsageError(
-            "expected one pod/NAME, deployment/NAME, statefulset/NAME, job/NAME, pvc/NAME or "
-            f"node/NAME, not {' '.join(words)!r}"
-        )
-    return kind, name
-
-
-def _namespace(_context: object, _parameter: object, name: str | None) -> str | None:
-    if name and not kinds.is_name(name):
-        raise click.BadParameter(f"{name!r} is not the name of a namespace")
-    return name
 
 
 def _labels(_context: object, _parameter: object, text: str) -> Term:
@@ -75,27 +46,14 @@ def _labels(_context: object, _parameter: object, text: str) -> Term:
         raise click.BadParameter(str(error)) from error
 
 
-@contextmanager
-def _crash_exits_2() -> Iterator[None]:
-    """Python and click would exit with 1, which scripts take to mean that a pod is stuck."""
-    try:
-        yield
-    except click.ClickException:
-        raise
-    except KeyboardInterrupt:
-        raise Failure("interrupted") from None
-    except Exception as error:
-        raise Failure(f"explain has crashed, which is a bug:\n{traceback.format_exc()}") from error
-
-
 @click.command()
-@click.argument("target", nargs=-1, metavar="[[TYPE/]NAME]", callback=_target)
-@click.option("-n", "--namespace", callback=_namespace, help="Default: that of the context.")
+@target_argument(*_SUBJECTS, metavar="[[TYPE/]NAME]")
+@namespace_option
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 @click.option("-l", "--selector", default="", callback=_labels, help="Only pods with these labels.")
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 @source_options
-@_crash_exits_2()
+@failures_exit_2("explain")
 def explain(
     source: Source,
     target: Target | None,
@@ -124,15 +82,9 @@ def explain(
         scope = "" if all_namespaces else namespace or place.default_namespace
         with_notes = output == "json" or bool(target and target[0] in _IN_DETAIL)
         reporter = Reporter(place.evidence, scope, source.kubectl_flags, with_notes)
-        try:
-            report = _investigate(place, reporter, target, scope, selector)
-        except ApiError as error:
-            expired = "the credentials were refused, and may have expired: "
-            raise Failure(f"{expired if error.status == 401 else ''}{error}") from error
-        except Unread as error:
-            raise Failure(str(error)) from error
+        report = _investigate(place, reporter, target, scope, selector)
     if output == "json":
-        print_plain(json.dumps(msgspec.to_builtins(report), indent=2))
+        print_json(report)
     else:
         render(report, Terminal(), ("volume-extender", "explain", *source.flags))
     raise SystemExit(_EXIT_CODES[report.status])

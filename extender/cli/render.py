@@ -11,6 +11,7 @@ from extender.cli.report import (
     MoveReport,
     PodReport,
     Report,
+    StepReport,
     VolumeReport,
 )
 from extender.cli.terminal import Terminal
@@ -180,9 +181,13 @@ def _group(group: GroupReport, pods: list[PodReport], with_namespace: bool, out:
 def _notes(finding: FindingReport, out: Terminal, indent: int) -> None:
     for detail in finding.details:
         out.say(detail, indent=indent, bullet="- ")
-    for number, step in enumerate(finding.steps, 1):
+    render_steps("Next:", finding.steps, out, indent)
+
+
+def render_steps(title: str, steps: list[StepReport], out: Terminal, indent: int) -> None:
+    for number, step in enumerate(steps, 1):
         if number == 1:
-            out.say("Next:", "bold", indent=indent)
+            out.say(title, "bold", indent=indent)
         out.say(step.text, indent=indent, bullet=f"{number}. ")
         if step.warning:
             out.say(f"WARNING: {step.warning}", "bold red", indent=indent + 3)

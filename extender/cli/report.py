@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.findings import Code, Explanation, Finding, Status, by_cause
+from extender.explain.findings import Code, Explanation, Finding, Status, Step, by_cause
 from extender.explain.storage.topology import needs
 from extender.explain.subjects.claim import ClaimExplanation
 from extender.explain.subjects.drain import Drain, LocalVolume, Move, Outcome
@@ -112,7 +112,7 @@ class Reporter:
         self.with_notes = with_notes  # details and steps take long for a thousand pods
         self._evidence = evidence
         self._namespace = namespace
-        self._kubectl = ("kubectl", *kubectl_flags)
+        self._flags = kubectl_flags
 
     def of_pod(self, explanation: Explanation, rows: Iterable[ClaimRow]) -> Report:
         claims = [_claim(row) for row in rows]
@@ -204,15 +204,12 @@ class Reporter:
         )
 
     def _finding(self, finding: Finding) -> FindingReport:
-        steps = [
-            StepReport(
-                step.text,
-                shlex.join((*self._kubectl, *step.kubectl)) if step.kubectl else None,
-                step.warning or None,
-            )
-            for step in finding.steps
-        ]
+        steps = [step_report(step, self._flags) for step in finding.steps]
         return FindingReport(finding.cause, finding.status, finding.summary, finding.details, steps)
+
+
+def step_report(step: Step, flags: Sequence[str]) -> StepReport:
+    return StepReport(step.text, shlex.join(step.command(flags)) or None, step.warning or None)
 
 
 def _move(move: Move) -> MoveReport:

@@ -1,6 +1,7 @@
 """`volume-extender serve`."""
 
 import socket
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,7 @@ def serve(source: Source, config: Path | None, listen: str, probe_listen: str | 
 
 def _build(opened: State | Api, settings: Settings) -> "Extender":
     from extender.explain.announcer import Announcer
+    from extender.rebuild.unattended import Unattended
     from extender.scheduling.extender import Extender
 
     if isinstance(opened, State):
@@ -64,7 +66,9 @@ def _build(opened: State | Api, settings: Settings) -> "Extender":
     live = extender.live
     assert live
     announcer = Announcer(extender.cluster, opened, settings.scheduler_names, live.is_current)
+    unattended = Unattended(extender.cluster, opened, live.outbox)
     live.start()
+    live.run("rebuilds", partial(unattended.run, live.is_current))
     live.run("verdicts", announcer.run)
     return extender
 

@@ -1,5 +1,6 @@
 """Writing to a terminal or a pipe. Whatever comes from the cluster stays text."""
 
+import json
 import os
 import shlex
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
+import msgspec
 from rich.console import Console
 from rich.text import Text
 
@@ -37,7 +39,11 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def print_plain(text: str) -> None:
+def print_json(document: object) -> None:
+    print_plain(json.dumps(msgspec.to_builtins(document), indent=2))
+
+
+def print_plain(text: str | bytes) -> None:
     try:
         click.echo(text)
     except BrokenPipeError:
@@ -45,8 +51,9 @@ def print_plain(text: str) -> None:
 
 
 class Terminal:
-    def __init__(self) -> None:
-        self._console = _Console(soft_wrap=True)
+    def __init__(self, is_aside: bool = False) -> None:
+        """With `is_aside` it writes to standard error, beside a document."""
+        self._console = _Console(soft_wrap=True, stderr=is_aside)
         self._width = (
             min(max(self._console.width, 40), _WIDTH) if self._console.is_terminal else _WIDTH
         )

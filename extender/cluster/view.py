@@ -41,8 +41,8 @@ class Cluster(Store):
         self.custom = CustomResources(self.changes)
         self.ledger = Ledger(self, self.topology, self.custom, settings.charge_expiry, self.clock)
         self.pending = PendingPods(self.changes)
-        self.passed = PassedPods(self.changes, self.clock)
-        self.siblings = Siblings(self.changes)
+        self.passed = PassedPods(self.changes, self.clock, self.lock)
+        self.siblings = Siblings(self.changes, self.placements)
         self.holds = Holds(self.changes)
         self._on_start: list[Callable[[], None]] | None = []  # None once started
 

@@ -9,6 +9,7 @@ from extender.objects.pod import Pod
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 
 RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'
+HAND_BACK = '{"spec":{"claimRef":{"uid":null}}}'  # to the next claim of the same name
 SHOWN = 5  # how many nodes or volumes get a line of their own
 
 _RESOURCES = {Pod: "pod", Node: "node", PersistentVolume: "pv", PersistentVolumeClaim: "pvc"}

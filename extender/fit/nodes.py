@@ -15,6 +15,7 @@ from extender.objects.selectors import (
 )
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 # The taints of a node that is drained, rebooting or under pressure, and is expected to open again.
 CLOSING_TAINTS = {
     CORDON.key,

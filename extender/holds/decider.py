@@ -120,7 +120,9 @@ class Decider:
         node = pod.status.nominated_node_name
         has_moved = node != (old.status.nominated_node_name if old else "")
         for hold in self._holds.of(pod):
-            is_nominee = hold.kind in (HoldKind.NOMINEE, HoldKind.BINDING) and hold.deadline < math.inf
+            is_nominee = (
+                hold.kind in (HoldKind.NOMINEE, HoldKind.BINDING) and hold.deadline < math.inf
+            )
             is_left = is_nominee and has_moved and node != hold.node
             # A successor of another scheduler would be kept out by its own placeholder.
             if is_left or not self._is_ours(pod):

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from extender.objects.disruption import PodDisruptionBudget
 from extender.objects.event import Event
-from extender.objects.meta import Object
+from extender.objects.meta import Object, Time, Value
 from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.snapshots import VolumeSnapshot, VolumeSnapshotContent
@@ -25,6 +25,15 @@ T = TypeVar("T", bound=Object)
 
 class Namespace(Object):
     """Only its labels are read, for a pod affinity term's `namespaceSelector`."""
+
+
+class LeaseSpec(Value, frozen=True):
+    holder_identity: str = ""
+    renew_time: Time | None = None
+
+
+class Lease(Object):
+    spec: LeaseSpec = LeaseSpec()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +93,7 @@ STATEFUL_SETS = Kind(StatefulSet, "apps/v1", "statefulsets", namespaced=True)
 JOBS = Kind(Job, "batch/v1", "jobs", namespaced=True)
 DISRUPTION_BUDGETS = Kind(PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", namespaced=True)
 NAMESPACES = Kind(Namespace, "v1", "namespaces")
+LEASES = Kind(Lease, "coordination.k8s.io/v1", "leases", namespaced=True)
 
 # Custom resources. Discovery tells whether a cluster has them, and in which version.
 _SNAPSHOT = "snapshot.storage.k8s.io/v1"

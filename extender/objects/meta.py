@@ -18,6 +18,7 @@ ADDITIVE = "volume-extender/additive"
 POOL = "volume-extender/pool"
 BUDGET = "volume-extender/budget"
 NEW_NODE_CAPACITY = "volume-extender/new-node-capacity"
+NEW_NODE = "volume-extender/new-node"  # on a pod: the node that came for it
 SHARE = "volume-extender/share"
 REBUILD_AFTER = "volume-extender/rebuild-after"
 REBUILD = "volume-extender/rebuild"  # a label and annotation on volumes, a finalizer on claims
@@ -66,6 +67,7 @@ class Annotations(Value, frozen=True):
     pool: str = field(default="", name=POOL)
     budget: str = field(default="", name=BUDGET)
     new_node_capacity: str = field(default="", name=NEW_NODE_CAPACITY)
+    new_node: str = field(default="", name=NEW_NODE)
     share: str = field(default="", name=SHARE)
     rebuild_after: str = field(default="", name=REBUILD_AFTER)
     rebuild: str = field(default="", name=REBUILD)

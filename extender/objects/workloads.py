@@ -48,6 +48,7 @@ class WorkloadStatus(Struct):
     available_replicas: int = 0
     current_revision: str = ""
     update_revision: str = ""
+    conditions: tuple[Condition, ...] = ()
 
 
 class Workload(Object):
@@ -90,6 +91,11 @@ class Deployment(Workload):
 
 
 class StatefulSet(Workload):
+    @property
+    def pod_names(self) -> list[str]:
+        first = self.spec.ordinals.start
+        return [f"{self.name}-{n}" for n in range(first, first + min(self.spec.replicas, 100_000))]
+
     def _max_unavailable(self) -> int:
         """Unless it says otherwise, it does without a replica only while it replaces that one."""
         strategy = self.spec.update_strategy

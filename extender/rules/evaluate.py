@@ -32,6 +32,7 @@ from extender.rules.replicas import REPLICA_NODE
 from extender.rules.restore import SNAPSHOT_SOURCE
 from extender.rules.restrictions import DISK_CONFLICTS, READ_WRITE_ONCE_POD
 from extender.rules.selected_node import SELECTED_NODE
+from extender.rules.shared_claims import SHARED_CLAIMS
 from extender.rules.siblings import SIBLINGS
 from extender.rules.static_volumes import (
     StaticMatcher,
@@ -64,8 +65,9 @@ PROVISIONING_RULES: tuple[Rule[Provisioning], ...] = (
     TURNED_DOWN,
 )
 
-# What is kept for other pods. These apply to pods without volumes too.
+# What follows from other pods. These apply to pods without volumes too.
 HOLD_RULES: tuple[Rule[Set[str]], ...] = (
+    SHARED_CLAIMS,
     SIBLINGS,
     holds_rule(lambda context, nodes: judge(context, nodes, holds=False)),
 )

@@ -75,9 +75,9 @@ def _resources_taken(context: PodContext, name: str, held: Sequence[Hold]) -> Ho
         is_holder = any(hold.is_for(other) for hold in cluster.holds.by_node[name])
         if not (is_holder or other.uid in context.victims(name)):
             free.take(other)
-    for other in cluster.passed.on(name):
-        if other.key != pod.key and not any(hold.is_for(other) for hold in held):
-            free.take(other)
+    for passed in cluster.passed.before(pod):
+        if name in passed.nodes and not any(hold.is_for(passed.pod) for hold in held):
+            free.take(passed.pod)
     for hold in held:
         if hold.pod.spec.priority >= pod.spec.priority and not _is_being_bound(cluster, hold):
             free.take(hold.pod)
@@ -140,7 +140,8 @@ def _pod_left(cluster: Cluster, change: Change[Placement]) -> Hints:
 
 @on(PassedPod)
 def _passed_pod_settled(cluster: Cluster, change: Change[PassedPod]) -> Hints:
-    yield Hint(ANY_POD, change.latest.nodes)
+    if cluster.holds.by_node:
+        yield Hint(ANY_POD, cluster.holds.by_node.keys() & change.latest.nodes)
 
 
 @on(Node)

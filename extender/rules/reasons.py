@@ -51,6 +51,7 @@ class Cause(StrEnum):
     OVER_BUDGET = auto()
     ROOM_HELD = auto()
     SIBLING_WAITING = auto()
+    CLAIM_ATTACHED_ELSEWHERE = auto()
     SNAPSHOT_NOT_FOUND = auto()
     SNAPSHOT_NOT_READY = auto()
     SNAPSHOT_ELSEWHERE = auto()
@@ -78,8 +79,11 @@ def _reason(cause: Cause, text: str, *claims: str) -> Reason:
 
 _AFFINITY = "node(s) didn't match PersistentVolume's node affinity"
 _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
-_NO_STORAGE = "node(s) did not have enough free storage"
+NO_STORAGE = "node(s) did not have enough free storage"
 ROOM_HELD = "node(s) had room held for another pod"
+ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
+SPREAD = "node(s) didn't match pod topology spread constraints"
+NO_PORTS = "node(s) didn't have free ports for the requested pod ports"
 NO_SLOTS = "node(s) exceed max volume count"
 
 NODE_UNKNOWN = _reason(Cause.NODE_UNKNOWN, "node(s) not known to volume-extender")
@@ -234,17 +238,17 @@ def driver_missing(claim: Claim, driver: str) -> Reason:
 
 
 def not_enough_storage(claim: Claim) -> Reason:
-    return _reason(Cause.NOT_ENOUGH_STORAGE, f"{_NO_STORAGE}: {_ask([claim])}", claim.name)
+    return _reason(Cause.NOT_ENOUGH_STORAGE, f"{NO_STORAGE}: {_ask([claim])}", claim.name)
 
 
 def not_enough_storage_together(claims: Sequence[Claim]) -> Reason:
-    text = f"{_NO_STORAGE}: {_ask(claims)} (see volume-extender/additive)"
+    text = f"{NO_STORAGE}: {_ask(claims)} (see volume-extender/additive)"
     return _reason(Cause.NOT_ENOUGH_STORAGE_TOGETHER, text, *(claim.name for claim in claims))
 
 
 def storage_in_flight(claims: Sequence[Claim]) -> Reason:
     text = (
-        f"{_NO_STORAGE}: {_ask(claims)} on top of volumes in flight (see volume-extender/additive)"
+        f"{NO_STORAGE}: {_ask(claims)} on top of volumes in flight (see volume-extender/additive)"
     )
     return _reason(Cause.STORAGE_IN_FLIGHT, text, *(claim.name for claim in claims))
 
@@ -254,12 +258,12 @@ def storage_perhaps_in_flight(claims: Sequence[Claim]) -> Reason:
 
 
 def over_budget(claims: Sequence[Claim]) -> Reason:
-    text = f"{_NO_STORAGE}: {_ask(claims)}, which is more than volume-extender/budget leaves"
+    text = f"{NO_STORAGE}: {_ask(claims)}, which is more than volume-extender/budget leaves"
     return _reason(Cause.OVER_BUDGET, text, *(claim.name for claim in claims))
 
 
 def node_turned_down(claim: Claim) -> Reason:
-    text = f'{_NO_STORAGE}: provisioning of claim "{claim.name}" has just failed there'
+    text = f'{NO_STORAGE}: provisioning of claim "{claim.name}" has just failed there'
     return replace(_reason(Cause.NODE_TURNED_DOWN, text, claim.name), is_avoidable=True)
 
 
@@ -280,9 +284,15 @@ def room_held(hold: Hold) -> Reason:
     return _reason(Cause.ROOM_HELD, f"{ROOM_HELD}: {holder(hold)}")
 
 
-def sibling_waiting(sibling: Pod, outright: bool) -> Reason:
+def sibling_waiting(stock_words: str, sibling: str, is_outright: bool) -> Reason:
+    why = f'this pod would lock a sibling out, since pod "{sibling}" has its data there'
+    text = f"{stock_words}: {why}"
+    return replace(_reason(Cause.SIBLING_WAITING, text), is_avoidable=not is_outright)
+
+
+def claim_attached_elsewhere(claim: Claim, user: Pod, node: str) -> Reason:
     text = (
-        "node(s) didn't match pod anti-affinity rules: this pod would lock a sibling out, "
-        f'since pod "{sibling.key}" has its data there'
+        f'node(s) could not attach a ReadWriteOnce volume: claim "{claim.name}" is in use by pod '
+        f'"{user.name}" on node {node}, so this pod can run only there'
     )
-    return replace(_reason(Cause.SIBLING_WAITING, text), is_avoidable=not outright)
+    return _reason(Cause.CLAIM_ATTACHED_ELSEWHERE, text, claim.name)

@@ -43,7 +43,7 @@ def _pod_key(placement: Placement) -> str:
 
 
 @on(Placement)
-def _claim_user_left(cluster: Cluster, change: Change[Placement]) -> Hints:
+def claim_user_left(cluster: Cluster, change: Change[Placement]) -> Hints:
     if left := departure(change):
         yield from (Hint(with_claim(key)) for key in left.pod.claim_keys())
 
@@ -54,5 +54,5 @@ def pod_with_volumes_left(cluster: Cluster, change: Change[Placement]) -> Hints:
         yield Hint(ANY_POD, {left.node})
 
 
-READ_WRITE_ONCE_POD = Rule(check_read_write_once_pod, (_claim_user_left,))
+READ_WRITE_ONCE_POD = Rule(check_read_write_once_pod, (claim_user_left,))
 DISK_CONFLICTS = Rule(check_disk_conflicts, (pod_with_volumes_left,))

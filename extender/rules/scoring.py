@@ -16,6 +16,7 @@ from extender.rules.capacity import reported_demands
 from extender.rules.clone import source_volume
 from extender.rules.model import Provisioning, Verdict
 from extender.rules.replicas import replicated_bytes, score_replicas
+from extender.rules.shared_claims import still_attached
 from extender.rules.static_volumes import StaticMatcher
 
 MAX_SCORE = 10
@@ -48,6 +49,9 @@ def score(verdict: Verdict, pack: bool) -> Scores:
     context = verdict.context
     replicas = score_replicas(context, verdict.fits)
     measures: dict[str, Measure] = {"data in replicas": dict(replicated_bytes(context))}
+    if not replicas and (attached := still_attached(context)):
+        measures["disks that are still attached"] = dict(attached)
+        replicas = dict.fromkeys(attached.keys() & verdict.fits, MAX_SCORE)
     if not context.delayed:
         return Scores(replicas, measures)
     rooms = {f'room in class "{name}"': room for name, room in _room_by_class(verdict).items()}

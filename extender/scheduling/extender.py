@@ -104,6 +104,7 @@ class Extender:
         """Returns why the pod was not bound, or nothing if it was."""
         outcome, message = "bound", ""
         with self.cluster.lock:
+            self._filter.note_bind()
             scored = self._scored.pop(request.uid, None)
         why = scored.explain(request.node) if scored else "not scored, as when one node fits"
         try:

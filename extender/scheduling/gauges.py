@@ -7,6 +7,7 @@ from extender import metrics
 from extender.cluster.capacity.summary import Totals, pools_of
 from extender.cluster.pods.holds import HoldKind
 from extender.cluster.view import Cluster
+from extender.holds.new_nodes import FOR_A_NODE
 from extender.holds.record import FOR_A_HOLD
 from extender.objects.meta import PLACEHOLDER
 from extender.scheduling.extender import Extender
@@ -32,7 +33,7 @@ def update_gauges(extender: Extender) -> None:
         with cluster.lock:
             placeholders = live.placeholders.by_name.values()
             purposes = Counter(pod.metadata.labels[PLACEHOLDER] for pod in placeholders)
-        for purpose in [FOR_A_HOLD]:
+        for purpose in (FOR_A_HOLD, FOR_A_NODE):
             metrics.PLACEHOLDERS.labels(purpose).set(purposes[purpose])
         metrics.WAITING_BINDS.set(len(live.binder.waiting))
         metrics.OLDEST_BIND.set(live.binder.waiting.oldest_age())

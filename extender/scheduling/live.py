@@ -13,6 +13,7 @@ from extender.holds.binds import BindHolds
 from extender.holds.decider import Decider
 from extender.holds.early_nominations import EarlyNominator
 from extender.holds.keeper import Keeper
+from extender.holds.new_nodes import NewNodes
 from extender.holds.nominations import Nominations
 from extender.holds.placeholders import Placeholders
 from extender.holds.rivals import Rivals
@@ -56,6 +57,7 @@ class Live:
             if DEFAULT_SCHEDULER in settings.scheduler_names
             else Keeper(cluster, self.placeholders, rivals, self._trail)
         )
+        self._new_nodes = NewNodes(cluster, api, self.placeholders, outbox, settings)
         self._nominations = Nominations(cluster, api)
         self.early_nominator = EarlyNominator(cluster, self._nominations, settings)
         holds = BindHolds(
@@ -77,6 +79,7 @@ class Live:
         self.run("early nominations", partial(self.early_nominator.run, self.is_current))
         if self._keeper:
             self.run("placeholders", partial(self._keeper.run, self.is_current))
+        self.run("new nodes", partial(self._new_nodes.run, self.is_current))
         self.run("events", partial(self.outbox.run, self.api))
         self.run("expiry", self._expire)
         self.run("hang-ups", self._look_for_hang_ups)

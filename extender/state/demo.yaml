@@ -334,3 +334,59 @@ items:
   - {apiVersion: v1, kind: EventList, items: []}
   - {apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshotList, items: []}
   - {apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshotContentList, items: []}
+
+  # queue-1 has lost its node, and its two siblings are Ready: `rebuild` can move it.
+  - {apiVersion: policy/v1, kind: PodDisruptionBudgetList, items: []}
+  - apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: queue, namespace: shop}
+    spec:
+      replicas: 3
+      selector: {matchLabels: {app: queue}}
+      volumeClaimTemplates:
+        - metadata: {name: log}
+          spec: &log
+            accessModes: [ReadWriteOnce]
+            resources: {requests: {storage: 40Gi}}
+            storageClassName: lvm
+    status: {availableReplicas: 2}
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: lv-queue-1}
+    spec:
+      accessModes: [ReadWriteOnce]
+      capacity: {storage: 40Gi}
+      csi: {driver: lvm.example.com, volumeHandle: lv-queue-1}
+      storageClassName: lvm
+      nodeAffinity:
+        required:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-4]}]
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: log-queue-1, namespace: shop}
+    spec: {<<: *log, volumeName: lv-queue-1}
+  - apiVersion: v1
+    kind: Pod
+    metadata: &queue
+      name: queue-1
+      namespace: shop
+      labels: {app: queue}
+      ownerReferences: [{kind: StatefulSet, name: queue, controller: true}]
+    spec:
+      volumes: [{name: log, persistentVolumeClaim: {claimName: log-queue-1}}]
+    status: *unschedulable
+  - apiVersion: v1
+    kind: Pod
+    metadata: {<<: *queue, name: queue-0}
+    spec:
+      nodeName: node-2
+      volumes: [{name: log, persistentVolumeClaim: {claimName: log-queue-0}}]
+    status: &ready {phase: Running, conditions: [{type: Ready, status: "True"}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {<<: *queue, name: queue-2}
+    spec:
+      nodeName: node-3
+      volumes: [{name: log, persistentVolumeClaim: {claimName: log-queue-2}}]
+    status: *ready

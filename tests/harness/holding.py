@@ -72,6 +72,7 @@ class PlaceholderApi(RecordingApi):
         super().create(path, body)
         if path.endswith("/pods"):
             metadata = body["metadata"] | {"namespace": "ours", "uid": str(len(self.calls))}
+            metadata["creationTimestamp"] = self._cluster and self._cluster.clock.timestamp()
             self.pods.setdefault(metadata["name"], body | {"kind": "Pod", "metadata": metadata})
         return b""
 

@@ -239,9 +239,11 @@ class LivingStage(Stage):
     def released(self, timeout=30):
         wait_for(lambda: not self.placeholders(), "the placeholders to go", timeout)
 
-    def event(self, reason):
+    def event(self, reason, timeout=30):
         """The message of the first event with this reason, once there is one."""
-        found = wait_for(lambda: self.api.list("Event", fieldSelector=f"reason={reason}"), reason)
+        found = wait_for(
+            lambda: self.api.list("Event", fieldSelector=f"reason={reason}"), reason, timeout
+        )
         return found[0]["message"]
 
     def gone(self, name):

@@ -292,6 +292,44 @@ class TestSiblings:
         assert node.fits(self.replica("new")) == ["n1", "n2", "n3"]
 
 
+class TestOtherConflicts:
+    SPREAD = (
+        {
+            "topologyKey": m.ZONE,
+            "maxSkew": 1,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "db"}},
+        },
+    )
+    PORT = ({"name": "main", "ports": [{"hostPort": 5432}]},)
+
+    def fits(self, *objects, **spec):
+        others = m.node("n2", zone="a"), m.node("n3", zone="b")
+        node = FullNode(others, m.storage_class("fast"), m.claim("data-db-1"), objects)
+        return node.fits(owned(m.pod("db-1", "data-db-1", labels={"app": "db"}, **spec)))
+
+    def test_a_waiting_sibling_keeps_its_zones_share_of_a_spread(self):
+        spec = {"topologySpreadConstraints": [*self.SPREAD]}
+        running = m.pod("db-2", labels={"app": "db"}, nodeName="n3")
+
+        assert self.fits(db("new", **spec), **spec) == ["n3"]
+        assert self.fits(db("new", **spec), running, **spec) == ["n1", "n2", "n3"]
+
+    def test_and_its_host_port(self):
+        spec = {"containers": [*self.PORT]}
+
+        assert self.fits(db("new", **spec), **spec) == ["n2", "n3"]
+
+    def test_another_namespaces_pod_is_no_sibling(self):
+        other = m.pod("p", "data", namespace="other", **repelling("db"))
+
+        assert self.fits(other) == ["n1", "n2", "n3"]
+
+    @pytest.mark.parametrize(("key", "fits"), [(m.HOST, ["n1", "n3"]), (m.ZONE, ["n3"])])
+    def test_the_claims_of_a_replica_that_was_scaled_away_keep_their_place(self, key, fits):
+        assert self.fits(m.bound("data-db-2", m.on("n2")), **repelling("db", key)) == fits
+
+
 class TestLostNominations:
     URGENT = db("new", priority=5)
 

@@ -108,6 +108,9 @@ class Ledger:
                 self._note_uncertain(pools.pools.values())
         return by_class[name]
 
+    def has_charges(self, pool: PoolKey, node: str) -> bool:
+        return node in self._usage[pool]
+
     def warm(self) -> None:
         for pools in self._pools.values():
             for index in pools.indexes:

@@ -10,6 +10,8 @@ from typing import Any
 from extender.client.api import Api, ApiError
 from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.cluster.view import Cluster
+from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.history import events_from_api
 from extender.explain.evidence.reader import Read, Reader
 from extender.holds.decider import Decider
 from extender.objects import kinds
@@ -150,3 +152,8 @@ def as_served(api: Api, kind: Kind[Any]) -> Kind[Any] | None:
         if error.status != 404:
             raise
         return None
+
+
+def live_evidence(api: Api, progress: Progress = lambda message: None) -> Evidence:
+    reader = ApiReader(api, progress)
+    return Evidence(reader, events_from_api(api, reader))

@@ -12,6 +12,7 @@ from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.pod import Pod
 from extender.rules.model import PodContext
+from extender.rules.shared_claims import claims_to_join
 
 _MANY_VOLUMES = 1000
 
@@ -65,7 +66,8 @@ def _lists_for(context: PodContext) -> Iterator[Read]:
         or any(inline.migrated_plugin for inline in pod.spec.volumes)
     ):
         yield from (Read(kinds.DRIVERS), Read(kinds.CSI_NODES))
-    if any("ReadWriteOncePod" in claim.spec.access_modes for claim, _ in (*bound, *delayed)):
+    is_exclusive = any("ReadWriteOncePod" in c.spec.access_modes for c, _ in (*bound, *delayed))
+    if is_exclusive or any(claims_to_join(context.cluster, pod)):
         yield Read(kinds.PODS, pod.namespace)
     for claim, storage_class in delayed:
         if claim.selected_node is None or claim.clone_source or claim.snapshot_source:

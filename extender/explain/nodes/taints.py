@@ -9,6 +9,7 @@ from collections.abc import Set
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
+from extender.fit.nodes import OUT_OF_SERVICE
 from extender.objects.node import Taint
 
 # The state of the node that each taint stands for, and what ends it.
@@ -35,7 +36,6 @@ _CONDITIONS = {
     ),
     "node.cloudprovider.kubernetes.io/shutdown": ("is shut down", "Start the machine."),
 }
-_OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 _SYSTEM_NODE = re.compile(
     r"node-role\.kubernetes\.io/.*|CriticalAddonsOnly=.*|components\.gke\.io/.*"
     r"|.*[=/](system|infra|master|control-?plane|etcd)=?(true)?|(system|infra)=.*"
@@ -53,7 +53,7 @@ def untolerated(evidence: Evidence, taint: Taint, nodes: Set[str]) -> Obstacle:
     if taint.key in _CONDITIONS:
         text, cure = _CONDITIONS[taint.key]
         step = f"{cure} Kubernetes then lifts the taint {taint.key} by itself. For details:"
-    elif taint.key == _OUT_OF_SERVICE:
+    elif taint.key == OUT_OF_SERVICE:
         step = "The node was declared out of service. Repair it first:"
     elif _SYSTEM_NODE.fullmatch(f"{taint.key}={taint.value}"):
         step = "This node is kept for system pods. Provide the storage on a worker node instead."

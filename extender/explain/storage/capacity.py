@@ -6,9 +6,15 @@ from collections.abc import Mapping, Set
 from extender.drivers import is_additive
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.mounts import figures_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Code, Diagnosis, Finding, Notes, Status, Step
 from extender.explain.storage.leftovers import finished_pods
 from extender.explain.words import SHOWN, claims_named, count, some
+from extender.holds.disk_needs import NoNode, need_of
+from extender.holds.new_nodes import FOR_A_NODE
+from extender.objects import kinds
+from extender.objects.meta import PLACEHOLDER
+from extender.objects.pod import Pod
 from extender.objects.quantity import format_bytes
 from extender.objects.storage import StorageClass
 from extender.rules.figures import CapacityFigures
@@ -93,9 +99,30 @@ def no_room(evidence: Evidence, context: PodContext, refusal: Refusal) -> Findin
         if silent := nodes - survey.rank.keys():
             yield f"no report for {some(silent)}"
         yield from finished_pods(evidence, storage_class.name, nodes)
+        yield from _new_node(evidence, context.pod)
         yield from advice
 
     return Finding(cause, f"{wants}, but {fault}", notes())
+
+
+def _new_node(evidence: Evidence, pod: Pod) -> Notes:
+    """Whether the autoscaler has been asked for one, if any class has opted in."""
+    if not any(c.metadata.annotations.new_node_capacity for c in evidence.all_held(kinds.CLASSES)):
+        return
+    evidence.reader.prefetch(Read(kinds.PODS, labels=f"{PLACEHOLDER}={FOR_A_NODE}"))
+    try:
+        with evidence.cluster.lock:
+            waiting = list(evidence.cluster.pending.by_key.values())
+            need_of(evidence.cluster, pod)
+    except NoNode as why:
+        yield f"No new node is asked for: {why}."
+        return
+    if came := pod.metadata.annotations.new_node:
+        yield f"Node {came} came for the pod. Unless it proves to have room, no other is asked for."
+    elif asking := [p for p in waiting if pod.key in p.metadata.annotations.placeholder.split()]:
+        yield f"The autoscaler has been asked for a node, by placeholder {asking[0].key}."
+    else:
+        yield "A new node would help, but no placeholder was found that asks for one."
 
 
 def _about_zero(storage_class: StorageClass) -> Notes:

@@ -20,7 +20,7 @@ from extender.rules.model import Refusal, Unread
 from extender.rules.reasons import Cause
 from extender.settings import Settings
 
-HOLD_CAUSES = (Cause.ROOM_HELD, Cause.SIBLING_WAITING)
+HOLD_CAUSES = (Cause.ROOM_HELD, Cause.SIBLING_WAITING, Cause.CLAIM_ATTACHED_ELSEWHERE)
 
 _HELD_FOR = re.compile(rf'{re.escape(reasons.ROOM_HELD)}: (pod "[^"]+")')
 _WAIT = Step("Wait. A hold ends by itself, once its pod is placed or its time has run out.")
@@ -72,6 +72,9 @@ def kept_out(evidence: Evidence, refusal: Refusal) -> Finding:
     """By a hold, or by a sibling that is returning to its data."""
     reason = refusal.reason
     why = reason.text.partition(": ")[2]
+    if reason.cause is Cause.CLAIM_ATTACHED_ELSEWHERE:
+        step = Step("Make room on that node, or wait: once that pod has ended, any node will do.")
+        return Finding(reason.cause, f"{why}, and that node does not take it", [step])
     if reason.cause is Cause.ROOM_HELD:
         why = f"its room is held for another pod: {why}"
     notes = [*holders(evidence, sorted(refusal.nodes)[:SHOWN]), _WAIT]

@@ -8,19 +8,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.cluster.indexes.topology import TopologyIndex
+from extender.cluster.pods.passed import PassedPod
 from extender.cluster.view import Cluster
 from extender.objects.meta import Labels
 from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate, judge
 from extender.rules.model import Verdict
 from extender.rules.replicas import replicated_bytes
-from extender.scheduling.filter.next_bind import NextBind
-from extender.scheduling.filter.passed_claims import WAIT_SECONDS, PassedClaims
+from extender.rules.shared_claims import claims_to_join, still_attached
+from extender.scheduling.filter.passed_claims import contested
 from extender.scheduling.filter.replica_placements import ReplicaPlacements
 from extender.scheduling.filter.shortlist import Shortlist, nodes_to_find
 from extender.scheduling.wakeups.refused import RefusedPods
 
 _SAME_ATTEMPT_SECONDS = 0.25
+# How long after a pod passed the next one waits for its bind call, or else for the watch.
+_BIND_SECONDS = 0.05
+_WATCH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -43,33 +47,69 @@ class Filter:
         self._refused = refused
         self._last = Outcome([], []), 0.0  # and until when it may be reused
         self._shortlist = Shortlist()
-        self._next_bind = NextBind(cluster)
-        self._passed_claims = PassedClaims(cluster) if scheduler_binds else None
+        self._scheduler_binds = scheduler_binds
+        self._binds_follow = False  # not so for curl
         self._replica_placements = ReplicaPlacements(cluster)
 
+    def note_bind(self) -> None:
+        self._binds_follow = True
+
     def run(self, pod: Pod, candidates: Candidates, shortlist: bool) -> Outcome:
-        self._next_bind.wait_if_it_matters(pod)
-        is_contested = False
-        if self._passed_claims:
-            outcome, is_contested = self._find_after(
-                self._passed_claims, pod, candidates, shortlist
-            )
+        cluster, is_contested = self._cluster, False
+        self._wait_for_earlier_pods(pod)
+        if self._scheduler_binds:
+            outcome, is_contested = self._find_after_earlier_claims(pod, candidates, shortlist)
         else:
             outcome = self._find(pod, candidates, shortlist)
         passed, verdicts = outcome
 
+        now = cluster.clock.monotonic()
         if passed:
             self._refused.forget(pod.key)
-            self._next_bind.expect(verdicts[0].context)
-            self._include_replicas(outcome, candidates, shortlist)
-        elif candidates.names:
+            self._include_preferred(outcome, candidates, shortlist)
+            delayed = verdicts[0].context.delayed
+            unplaced = {
+                d.claim.key: (d.claim, d.storage_class)
+                for d in delayed
+                if not d.claim.selected_node
+            }
+            cluster.passed.record(PassedPod(pod, passed, unplaced, now))
+        else:
+            cluster.passed.forget(pod.key)
+        if candidates.names and not passed:
             self._refused.remember(pod, verdicts, candidates.names)
             if is_contested:  # the rules do not know why, so no event would wake it
-                self._refused.wake_after(pod, WAIT_SECONDS)
-        held = self._cluster.holds.by_node
-        self._cluster.passed.record(pod, held.keys() & passed if held else set())
-        self._last = outcome, self._cluster.clock.monotonic() + _SAME_ATTEMPT_SECONDS
+                self._refused.wake_after(pod, _WATCH_SECONDS)
+        self._last = outcome, now + _SAME_ATTEMPT_SECONDS
         return outcome
+
+    def _wait_for_earlier_pods(self, pod: Pod) -> None:
+        """The scheduler sends one pod's bind and the next pod's filter at about the same time.
+
+        If filter came first, both pods could be sent to one volume, or two that share a claim to
+        different nodes. The loser would sit out a back-off of a second, or hang.
+        """
+        cluster, earlier = self._cluster, self._cluster.passed
+        if not (
+            pod.spec.volumes
+            and (self._binds_follow or self._scheduler_binds)
+            and earlier.before(pod)
+        ):
+            return
+        shared = {claim.key for claim, _ in claims_to_join(cluster, pod)}
+        claims = filter(None, map(cluster.claims.get, pod.claim_keys()))
+        needs_volume = self._binds_follow and not all(claim.is_bound for claim in claims)
+
+        def matters(other: PassedPod) -> bool:
+            return bool(needs_volume and other.unplaced) or not shared.isdisjoint(
+                other.pod.claim_keys()
+            )
+
+        seconds = _WATCH_SECONDS if self._scheduler_binds else _BIND_SECONDS
+        while (shared or needs_volume) and earlier.wait(pod, matters, seconds):
+            pass
+        if needs_volume and any(other.unplaced for other in earlier.before(pod)[-1:]):
+            self._binds_follow = False
 
     def verdict_for_scoring(self, pod: Pod, candidates: Candidates) -> Verdict:
         """The scheduler asks for scores on the nodes that have just passed, so that is reused."""
@@ -105,27 +145,29 @@ class Filter:
             return find(avoid=False)
         return outcome
 
-    def _find_after(
-        self, earlier: PassedClaims, pod: Pod, candidates: Candidates, shortlist: bool
+    def _find_after_earlier_claims(
+        self, pod: Pod, candidates: Candidates, shortlist: bool
     ) -> tuple[Outcome, bool]:
         """Also says whether a node was refused for claims that may or may not have gone there."""
         passed, verdicts = self._find(pod, candidates, shortlist)
-        while any(r for v in verdicts for r in earlier.contested(v)) and earlier.wait():
+        while any(any(contested(v)) for v in verdicts) and self._cluster.passed.wait(
+            pod, lambda other: other.unplaced, _WATCH_SECONDS
+        ):
             passed, verdicts = self._find(pod, candidates, shortlist)
         is_contested = False
         for verdict in verdicts:
-            for refusal in list(earlier.contested(verdict)):
+            for refusal in list(contested(verdict)):
                 verdict.refuse(refusal)
                 passed = [name for name in passed if name not in refusal.nodes]
                 is_contested = True
-        earlier.record(pod, verdicts, passed)
         return Outcome(passed, verdicts), is_contested
 
-    def _include_replicas(self, outcome: Outcome, candidates: Candidates, shortlist: bool) -> None:
-        """A shortlist is a run of neighbours, which would seldom include the replicas' nodes."""
+    def _include_preferred(self, outcome: Outcome, candidates: Candidates, shortlist: bool) -> None:
+        """A shortlist is a run of neighbours, which would seldom have the nodes with the data."""
         context = outcome.verdicts[0].context
         if replicas := replicated_bytes(context):
             self._replica_placements.expect(context.pod, replicas)
-            if shortlist and (missing := replicas.keys() - outcome.passed):
-                offered = missing.intersection(candidates.names)
-                outcome.passed.extend(sorted(judge(context, offered).without_avoided().fits))
+        preferred = replicas or still_attached(context)
+        if shortlist and preferred and (missing := preferred.keys() - outcome.passed):
+            offered = missing.intersection(candidates.names)
+            outcome.passed.extend(sorted(judge(context, offered).without_avoided().fits))
