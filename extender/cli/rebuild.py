@@ -57,8 +57,8 @@ def rebuild(
     """Move a replica off a lost or retired node, by giving it new, empty claims.
 
     It checks that the other replicas are Ready and that the new one fits, shows the plan, and asks.
-    The old volumes are kept. If it is cut off, run it again. Exits with 0 if it is done or possible,
-    1 if it is refused, 2 if it could not tell.
+    The old volumes are kept. If it is cut off, run it again. Exits with 0 if it is done or
+    possible, 1 if it is refused, 2 if it could not tell.
     """
     if target is None:
         raise click.UsageError("name a pod/NAME or a node/NAME")

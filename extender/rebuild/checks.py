@@ -94,8 +94,8 @@ def new_claims(evidence: Evidence, pod: Pod, home: Home) -> dict[Claim, Claim]:
             manager = claim.metadata.labels.get(_MANAGED_BY, "Helm")
             if not claim.metadata.owner_references and manager.lower() == "helm":
                 raise Refused(
-                    f'nothing shows that claim "{claim.name}" would be made again: it has no owner, '
-                    f"and no operator's {_MANAGED_BY}"
+                    f'nothing shows that claim "{claim.name}" would be made again: it has no '
+                    f"owner, and no operator's {_MANAGED_BY}"
                 )
         return {claim: claim for claim in claims}
     stateful_set = evidence.get(kinds.STATEFUL_SETS, owner.name, pod.namespace)

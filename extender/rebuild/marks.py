@@ -2,13 +2,13 @@
 
 import msgspec
 
-from extender.objects.meta import REBUILD, Struct
+from extender.objects.meta import REBUILD, Value
 from extender.objects.volumes import PersistentVolume
 
 OPEN, DONE = "open", "done"  # the values of the label
 
 
-class OldClaim(Struct, frozen=True):
+class OldClaim(Value, frozen=True):
     name: str
     uid: str
     size: str
@@ -16,7 +16,7 @@ class OldClaim(Struct, frozen=True):
     policy: str  # the volume's reclaim policy before it was set to Retain
 
 
-class Mark(Struct, frozen=True):
+class Mark(Value, frozen=True):
     """Each of the volumes carries the whole of it."""
 
     namespace: str

@@ -91,7 +91,7 @@ def start_rebuild(stage, *arguments, server=None):
         *arguments,
         kubeconfig,
         "--timeout=90s",
-        "-o=json",
+        "-ojson",
     ]
     return subprocess.Popen(
         command,

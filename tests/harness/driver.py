@@ -134,6 +134,8 @@ class Driver:
 
     def _delete(self, uid):
         volume = self.api.get("PersistentVolume", f"pvc-{uid}")
+        if volume and volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain":
+            return
         if volume is None or volume["status"]["phase"] == "Released":
             self.api.delete("PersistentVolume", f"pvc-{uid}")
             del self._allocated[uid]

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from extender.scheduling.extender import Extender
-from extender.scheduling.filter.passed_claims import WAIT_SECONDS
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario
 from tests.harness.stand_ins import RecordingApi
@@ -49,7 +48,7 @@ def test_filter_does_not_wait_where_the_winner_makes_no_difference(scenario, mon
 
 
 def test_a_winner_that_never_shows_counts_for_ten_seconds(scenario):
-    scenario.wait(WAIT_SECONDS)
+    scenario.wait(2)
     passed, reasons = scenario.filter(SECOND, ["n1"])
     assert not passed
     assert "on top of volumes in flight" in reasons["n1"]
