@@ -3,13 +3,14 @@
 import click
 
 from extender.cli.capacity import capacity
+from extender.cli.dump import dump
 from extender.cli.explain import explain
 from extender.cli.rebuild import rebuild
 from extender.cli.serve import serve
 
 
 @click.group(
-    commands=[capacity, explain, rebuild, serve],
+    commands=[capacity, dump, explain, rebuild, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="volume-extender")

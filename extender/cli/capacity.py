@@ -43,7 +43,7 @@ def capacity(source: Source, classes: tuple[str, ...], nodes: tuple[str, ...], o
         stack.enter_context(progress())
         opened = source.open()
         if isinstance(opened, State):
-            cluster = Cluster.of(opened.objects, opened.known)
+            cluster = opened.as_cluster()
             pods = list(cluster.pods.values()) if kinds.PODS in cluster.known else None
         else:
             cluster, pods = _read_cluster(stack.enter_context(closing(opened)))

@@ -10,6 +10,7 @@ from extender.cli.report import (
     GroupReport,
     MoveReport,
     PodReport,
+    PreviewReport,
     Report,
     StepReport,
     VolumeReport,
@@ -19,6 +20,8 @@ from extender.explain.findings import Status
 from extender.explain.subjects.drain import Outcome
 from extender.explain.words import SHOWN, claims_named, count, some
 from extender.objects.meta import key_of
+from extender.objects.quantity import format_bytes
+from extender.rules.reasons import Cause
 
 _COLOURS = {
     Status.STUCK: "red",
@@ -39,6 +42,8 @@ def render(report: Report, out: Terminal, explain_command: Sequence[str]) -> Non
     out.say(f"{_headline(report)}: {report.verdict}", f"bold {_COLOURS[report.status]}")
     if report.drain:
         _drain(report.drain, out)
+    elif report.preview:
+        _preview(report.preview, report.pods, out)
     elif report.claims is not None:
         _claims(report.claims, out)
         for pod in report.pods[:1]:
@@ -104,7 +109,42 @@ def _groups(report: Report, out: Terminal, explain_command: Sequence[str]) -> No
         out.command((*explain_command, "-n", pod.namespace, f"pod/{pod.name}"), indent=2)
 
 
+def _preview(preview: PreviewReport, pods: list[PodReport], out: Terminal) -> None:
+    by_key = {key_of(pod.namespace, pod.name): pod for pod in pods}
+    for manifest in preview.manifests:
+        out.blank()
+        out.say(f"{manifest.subject}: {manifest.verdict}", f"bold {_COLOURS[manifest.status]}")
+        own = [by_key[key] for key in manifest.pods]
+        held_up = [pod for pod in own if pod.status in (Status.STUCK, Status.UNKNOWN)]
+        fitting = [pod for pod in own if pod.status in (Status.OK, Status.WAITING)]
+        for group, limit in ((fitting, 2 * SHOWN), (held_up, SHOWN)):
+            for pod in group[:limit]:
+                is_plain = pod.open_node and pod.cause is not Cause.STORAGE_IN_FLIGHT
+                line = f"on {pod.open_node}, for example" if is_plain else pod.verdict
+                out.say(f"{pod.name}: {line}", indent=2, bullet="- ")
+            if len(group) > limit:
+                out.say(f"and {len(group) - limit:,} more", indent=2, bullet="- ")
+        for finding in manifest.findings[1:]:
+            out.say(finding.summary, indent=2, bullet="- ")
+        first = [*manifest.findings[:1], *(pod.findings[0] for pod in held_up[:1])]
+        for finding in (f for f in first if f.status in (Status.STUCK, Status.UNKNOWN)):
+            _findings([finding], finding.summary, out)
+    if preview.room:
+        out.blank()
+        out.say("Room left", "bold")
+    for room in preview.room[: 4 * SHOWN]:
+        sizes = dict.fromkeys(map(format_bytes, (room.free_bytes, room.free_bytes_at_best)))
+        line = f'{room.pool}: {" to ".join(sizes)} of class "{room.storage_class}"'
+        out.say(line, indent=2, bullet="- ")
+    _not_checked(preview.not_checked, out)
+
+
 def _drain(drain: DrainReport, out: Terminal) -> None:
+    if refused := [move for move in drain.pods if move.refusal]:
+        out.blank()
+        out.say(f"Eviction would be refused ({count(len(refused), 'pod')})", "bold")
+    for move in refused:
+        out.say(f"{key_of(move.namespace, move.name)}: {move.refusal}", indent=2, bullet="- ")
     for outcome, title in _OUTCOMES.items():
         if moves := [move for move in drain.pods if move.outcome is outcome]:
             out.blank()
@@ -152,7 +192,12 @@ def _state_of(claim: ClaimReport) -> str:
         return "not read" if claim.allows == "unknown" else "not found"
     storage_class = claim.storage_class and f'class "{claim.storage_class}"'
     volume = f'volume "{claim.volume}"' if claim.volume else "no volume yet"
-    return ", ".join(filter(None, (claim.phase, claim.request, storage_class, volume)))
+    size = (
+        f"{claim.capacity} of the {claim.request} asked for"
+        if claim.is_expanding
+        else claim.request
+    )
+    return ", ".join(filter(None, (claim.phase, size, storage_class, volume)))
 
 
 def _nodes_of(claim: ClaimReport) -> str:

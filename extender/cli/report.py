@@ -2,16 +2,18 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.findings import Code, Explanation, Finding, Status, Step, by_cause
+from extender.explain.findings import Code, Explanation, Finding, Status, Step, by_cause, worst
 from extender.explain.storage.topology import needs
 from extender.explain.subjects.claim import ClaimExplanation
 from extender.explain.subjects.drain import Drain, LocalVolume, Move, Outcome
+from extender.explain.subjects.manifests import Preview
 from extender.explain.subjects.pod import ClaimRow
 from extender.explain.subjects.workload import WorkloadExplanation
-from extender.explain.words import count
+from extender.explain.words import count, some
 from extender.objects import kinds
 from extender.objects.meta import Condition, Object, Struct
 
@@ -49,6 +51,8 @@ class ClaimReport(Struct):
     name: str
     phase: str | None
     request: str | None
+    capacity: str | None
+    is_expanding: bool
     storage_class: str | None
     volume: str | None
     needs: str | None
@@ -71,6 +75,8 @@ class MoveReport(Struct):
     claims: list[str]
     why: str | None
     is_recreated: bool
+    budgets: list[str]  # that refuse its eviction
+    refusal: str | None
 
 
 class VolumeReport(Struct):
@@ -91,6 +97,28 @@ class DrainReport(Struct):
     not_checked: list[str]
 
 
+class ManifestReport(Struct):
+    subject: str
+    namespace: str
+    status: Status
+    verdict: str
+    pods: list[str]
+    findings: list[FindingReport]
+
+
+class RoomReport(Struct):
+    storage_class: str
+    pool: str
+    free_bytes: int
+    free_bytes_at_best: int
+
+
+class PreviewReport(Struct):
+    manifests: list[ManifestReport]
+    room: list[RoomReport]
+    not_checked: list[str]
+
+
 class Report(Struct, omit_defaults=True):
     subject: str
     namespace: str | None
@@ -103,6 +131,7 @@ class Report(Struct, omit_defaults=True):
     conditions: list[Condition] | None = None
     findings: list[FindingReport] | None = None
     drain: DrainReport | None = None
+    preview: PreviewReport | None = None
 
 
 class Reporter:
@@ -133,6 +162,50 @@ class Reporter:
         report.claims = [_claim(found.row)]
         return report
 
+    def of_findings(self, subject: str, findings: Sequence[Finding]) -> Report:
+        report = self._report(subject, findings[0].status, findings[0].summary, [], findings)
+        report.namespace = None
+        return report
+
+    def of_volume(self, volume: Object, claim: ClaimExplanation, own: Sequence[Finding]) -> Report:
+        report = self.of_claim(replace(claim, findings=[*own, *claim.findings]))
+        report.subject = f"persistentvolume/{volume.name}"
+        report.namespace = claim.row.mount.context.pod.namespace
+        return report
+
+    def of_preview(self, preview: Preview, other_kinds: Collection[str]) -> Report:
+        judged = preview.judged
+        status = worst(each.status for each in judged)
+        like = count(sum(each.status is status for each in judged), "object")
+        verdicts = {
+            Status.STUCK: f"{like} would be stuck",
+            Status.UNKNOWN: f"could not tell for {like}",
+        }
+        verdict = verdicts.get(status, "all would fit" if judged else "none has pods or claims")
+        pods = [explanation for each in judged for explanation in each.pods]
+        report = self._report("manifests", status, verdict, pods)
+        not_checked = ["quotas and admission", *(check for e in pods for check in e.not_checked)]
+        not_checked += [f"what {some(other_kinds, 10)} may make"] if other_kinds else []
+        report.preview = PreviewReport(
+            [
+                ManifestReport(
+                    f"{type(each.manifest).__name__.lower()}/{each.manifest.name}",
+                    each.manifest.namespace,
+                    each.status,
+                    each.verdict,
+                    [explanation.pod.key for explanation in each.pods],
+                    [*map(self._finding, each.findings)],
+                )
+                for each in judged
+            ],
+            [
+                RoomReport(p.class_name, p.name, max(p.free, 0), max(p.free, 0) + p.in_doubt)
+                for p in preview.room
+            ],
+            list(dict.fromkeys(not_checked)),
+        )
+        return report
+
     def of_drain(self, drain: Drain) -> Report:
         tally = Counter(move.outcome for move in drain.moves)
         left = tally[Outcome.TIED] + tally[Outcome.PENDING]
@@ -140,6 +213,10 @@ class Reporter:
         if tally[Outcome.UNKNOWN]:
             doubt = f"could not tell for {count(tally[Outcome.UNKNOWN], 'pod')}"
             verdict = f"{verdict}; {doubt}" if left else doubt
+        objections = (move.objection for move in drain.moves if move.objection)
+        if budgets := {budget.key for objection in objections for budget in objection.budgets}:
+            hang = f"a drain would hang on disruption budget {some(budgets)}"
+            verdict = f"{hang}; past that, {verdict}" if left or tally[Outcome.UNKNOWN] else hang
         after = [(move.outcome, move.explanation) for move in drain.moves if move.explanation]
         held_up = [explanation for outcome, explanation in after if outcome is not Outcome.MOVES]
         report = self._report(f"node/{drain.node.name}", drain.status, verdict, held_up)
@@ -150,7 +227,8 @@ class Reporter:
             [*map(_volume, drain.volumes)],
             drain.snapshots,
             drain.holds,
-            ["disruption budgets", *not_checked],
+            ["disruption budgets"] * (kinds.DISRUPTION_BUDGETS in self._evidence.reader.unread)
+            + [*not_checked],
         )
         return report
 
@@ -223,6 +301,8 @@ def _move(move: Move) -> MoveReport:
         [claim.name for claim in move.claims],
         after.verdict if after and is_in_trouble else None,
         pod.controller is not None,
+        [budget.name for budget in move.objection.budgets] if move.objection else [],
+        move.objection.reason if move.objection else None,
     )
 
 
@@ -263,6 +343,8 @@ def _claim(row: ClaimRow) -> ClaimReport:
         mount.name,
         (claim.status.phase or "Pending") if claim else None,
         str(claim.request.storage) if claim and claim.request.storage else None,
+        str(claim.status.capacity.storage) if claim and claim.status.capacity.storage else None,
+        bool(claim and claim.is_expanding),
         (claim.class_name or None) if claim else None,
         (claim.spec.volume_name or None) if claim else None,
         (needs(mount.volume) or None) if mount.volume else None,

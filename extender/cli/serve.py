@@ -59,7 +59,7 @@ def _build(opened: State | Api, settings: Settings) -> "Extender":
     from extender.scheduling.extender import Extender
 
     if isinstance(opened, State):
-        cluster = Cluster.of(opened.objects, opened.known, settings=settings)
+        cluster = opened.as_cluster(settings)
         cluster.warm()
         return Extender(cluster, settings)
     extender = Extender(Cluster(settings, opened.clock), settings, opened)

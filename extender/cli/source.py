@@ -1,6 +1,6 @@
 """The options that say where the cluster is, which every command shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
@@ -11,7 +11,8 @@ import click
 from extender.cli.terminal import lines_of, printable
 from extender.client.api import Api
 from extender.client.credentials import CredentialsError, load_credentials
-from extender.state.files import DEMO, State, StateError, load_state
+from extender.state.documents import StateError
+from extender.state.files import DEMO, State, load_state
 
 
 class Failure(click.ClickException):
@@ -20,14 +21,23 @@ class Failure(click.ClickException):
     exit_code = 2
 
     def format_message(self) -> str:
-        return "\n  ".join(map(printable, lines_of(self.message)))
+        return _indented(self.message)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {_indented(warning)}", err=True)
+
+
+def _indented(message: str) -> str:
+    return "\n  ".join(map(printable, lines_of(message)))
 
 
 @dataclass(frozen=True)
 class Source:
     kubeconfig: Path | None
     context: str | None
-    state: Path | None
+    state: tuple[Path, ...]
 
     @property
     def kubectl_flags(self) -> tuple[str, ...]:
@@ -38,13 +48,15 @@ class Source:
     @property
     def flags(self) -> tuple[str, ...]:
         if self.state:
-            return ("--demo" if self.state == DEMO else f"--state={self.state}",)
+            return tuple("--demo" if path == DEMO else f"--state={path}" for path in self.state)
         return self.kubectl_flags
 
     def open(self) -> State | Api:
         try:
             if self.state:
-                return load_state(self.state)
+                state = load_state(*self.state)
+                warn(state.warnings)
+                return state
             return Api(partial(load_credentials, self.kubeconfig, self.context))
         except (StateError, CredentialsError) as error:
             raise Failure(str(error)) from error
@@ -56,14 +68,18 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--kubeconfig", type=path, help="Default: as kubectl would, else in-cluster.")
     @click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
-    @click.option("--state", type=path, help="Read a file or folder of YAML or JSON instead.")
+    @click.option("--state", type=path, multiple=True, help="Read a file, a folder or - instead.")
     @click.option("--demo", is_flag=True, help="Read the small built-in cluster instead.")
     @wraps(command)
     def with_source(
-        kubeconfig: Path | None, context: str | None, state: Path | None, demo: bool, **options: Any
+        kubeconfig: Path | None,
+        context: str | None,
+        state: tuple[Path, ...],
+        demo: bool,
+        **options: Any,
     ) -> None:
         if sum(map(bool, (kubeconfig or context, state, demo))) > 1:
             raise click.UsageError("give only one of --kubeconfig/--context, --state and --demo")
-        command(source=Source(kubeconfig, context, DEMO if demo else state), **options)
+        command(source=Source(kubeconfig, context, (DEMO,) if demo else state), **options)
 
     return with_source

@@ -5,6 +5,7 @@ There can be far more of these than of anything else, so each is cut down to a s
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from operator import countOf
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
@@ -107,6 +108,7 @@ class Locations:
         # By a hash of the object's key, which takes a quarter of the memory that the key would.
         self._by_object: dict[int, Location] = {}
         self._nodes: dict[str, tuple[str, ...]] = {}
+        self._failed: dict[int, str] = {}
 
     def __len__(self) -> int:
         return len(self._by_object)
@@ -114,18 +116,24 @@ class Locations:
     def nodes_of(self, id_: str) -> tuple[str, ...]:
         return self._nodes.get(id_, ())
 
+    def count_failed(self, id_: str) -> int:
+        return countOf(self._failed.values(), id_)
+
     def put(self, obj: DriverResource) -> Hashable:
         self._set(object_id := hash(obj.key), obj.location)
+        if obj.failed_id:
+            self._failed[object_id] = obj.failed_id
         return object_id
 
     def delete(self, key: str) -> None:
         self._set(hash(key), None)
 
     def keep_only(self, ids: set[Hashable]) -> None:
-        for object_id in self._by_object.keys() - ids:
+        for object_id in (self._by_object.keys() | self._failed.keys()) - ids:
             self._set(object_id, None)
 
     def _set(self, object_id: int, new: Location | None) -> None:
+        self._failed.pop(object_id, None)
         old = self._by_object.get(object_id)
         if old == new:
             return

@@ -29,6 +29,10 @@ class Replica(DriverResource):
         is_sound = spec.healthy_at and spec.active and not (spec.failed_at or self.is_deleting)
         return Location(spec.volume_name, spec.node_id) if is_sound and spec.node_id else None
 
+    @property
+    def failed_id(self) -> str:
+        return self.spec.volume_name if self.spec.failed_at else ""
+
 
 class Disk(Value, frozen=True):
     """One that takes new replicas. Sizes are in bytes."""

@@ -23,6 +23,7 @@ from extender.explain.subjects.pod import explain_pod
 from extender.objects.event import Event
 from extender.objects.meta import Object
 from extender.objects.pod import Pod
+from extender.objects.volumes import PersistentVolumeClaim
 
 REASON = "VolumeVerdict"
 
@@ -34,8 +35,9 @@ _IDLE_SECONDS = 0.25
 _REST_PER_WORK = 19  # so it works, or keeps the API server at work, for 5% of the time at most
 _LONGEST_REST = 5  # after a slow API call, which cost this process nothing
 
-# Both rest on the pod's age alone, which a busy scheduler or a long wait for room explains too.
-_UNSURE = (Diagnosis.NO_SCHEDULER, Diagnosis.PROVISIONING_STALLED)
+# These rest on the pod's age alone, which a busy scheduler or a long wait for room explains too.
+_UNSURE = (Diagnosis.NO_SCHEDULER, Diagnosis.PROVISIONING_STALLED, Diagnosis.POD_NOT_READY)
+_OF_CONTAINERS = (Diagnosis.STORAGE_FINE, Diagnosis.CONTAINER_FAILING)
 
 
 @dataclass(slots=True)
@@ -120,8 +122,10 @@ class Announcer:
         with self._cluster.lock:
             if self._cases.get(pod.key) is case:
                 _count(case, explanation.cause if explanation.status is Status.STUCK else None)
+        # The kubelet's own events say what a container does.
+        left_out = (*_UNSURE, *_OF_CONTAINERS) if pod.spec.node_name else _UNSURE
         explanation.findings = [
-            f for f in explanation.findings if f.status is Status.STUCK and f.cause not in _UNSURE
+            f for f in explanation.findings if f.status is Status.STUCK and f.cause not in left_out
         ]
         verdict = explanation.verdict if explanation.findings else None
         if verdict != case.verdict:
@@ -133,7 +137,8 @@ class Announcer:
 
     def _events(self, about: Object) -> list[Event]:
         """Each list of events scans etcd, and `describe` shows a pod's own warnings anyway."""
-        return [] if isinstance(about, Pod) else events_about(self._api, about)
+        is_bound = isinstance(about, PersistentVolumeClaim) and about.is_bound
+        return [] if is_bound or isinstance(about, Pod) else events_about(self._api, about)
 
     def _pod_changed(self, change: Change[Pod]) -> None:
         pod = change.latest

@@ -1,10 +1,11 @@
 """What an explanation is made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from itertools import chain
 
+from extender.objects.event import Event
 from extender.objects.pod import Pod
 from extender.objects.volumes import PersistentVolumeClaim
 from extender.rules.model import Undecided
@@ -18,6 +19,7 @@ class Diagnosis(StrEnum):
     STORAGE_FINE = auto()
     COULD_NOT_TELL = auto()
     UNEXPLAINED = auto()
+    UNKNOWN_WARNING = auto()
     NO_NODES = auto()
     NO_SCHEDULER = auto()
     SCHEDULING_GATED = auto()
@@ -34,6 +36,7 @@ class Diagnosis(StrEnum):
     TOPOLOGY_SPREAD = auto()
     HOST_PORT = auto()
     PREEMPTING = auto()
+    SCALING_UP = auto()
 
     VOLUME_NODE_GONE = auto()
     VOLUME_LABEL_MISMATCH = auto()
@@ -53,16 +56,31 @@ class Diagnosis(StrEnum):
     PROVISIONING = auto()
     PROVISIONING_FAILING = auto()
     PROVISIONING_STALLED = auto()
+    POPULATING = auto()
+    EXPANDING = auto()
+    EXPANSION_FAILING = auto()
+    CHANGE_REFUSED = auto()
 
     VOLUME_IN_USE_ELSEWHERE = auto()
     VOLUME_ATTACHED_ELSEWHERE = auto()
     MOUNT_FAILING = auto()
+    REPLICAS_FAILED = auto()
+    OWNERSHIP_CHANGING = auto()
+    CONTAINER_FAILING = auto()
+    POD_NOT_READY = auto()
+    POD_FAILED = auto()
+    POD_TERMINATING = auto()
+
+    VOLUME_RELEASED = auto()
+    VOLUME_DELETING = auto()
+    NODE_GONE = auto()
 
     PODS_NOT_CREATED = auto()
     JOB_FAILED = auto()
 
 
 Code = Cause | Diagnosis
+FINE = "storage is fine"
 
 
 class Status(StrEnum):
@@ -108,6 +126,7 @@ class Finding:
     status: Status = Status.STUCK
     # Claims whose data is out of reach for good. All of a pod's are replaced in one procedure.
     lost_claims: tuple[PersistentVolumeClaim, ...] = ()
+    quotes: Collection[Event] = ()  # warnings that its notes show
 
     def add_notes(self, notes: Notes) -> None:
         self.notes = chain(self.notes, notes)
@@ -127,7 +146,10 @@ class Finding:
 
 
 def could_not_tell(error: Undecided) -> Finding:
-    step = Step("Run this again with the right to read them, or with files that hold them.")
+    step = Step(
+        "Run this again with the right to read them. For files use `volume-extender dump`, or if "
+        'there are none of a kind, add an empty list such as {"kind": "NodeList", "items": []}.'
+    )
     return Finding(Diagnosis.COULD_NOT_TELL, str(error), [step], Status.UNKNOWN)
 
 

@@ -3,13 +3,15 @@
 import heapq
 from collections.abc import Collection, Sequence
 
-from extender.objects.meta import Object
+from extender.objects.event import Event
+from extender.objects.meta import Condition, Object
 from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 
 RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'
 HAND_BACK = '{"spec":{"claimRef":{"uid":null}}}'  # to the next claim of the same name
+NO_FINALIZERS = '{"metadata":{"finalizers":null}}'
 SHOWN = 5  # how many nodes or volumes get a line of their own
 
 _RESOURCES = {Pod: "pod", Node: "node", PersistentVolume: "pv", PersistentVolumeClaim: "pvc"}
@@ -40,6 +42,12 @@ def kubectl(verb: str, obj: Object, *arguments: str) -> tuple[str, ...]:
     """In the form `pvc/NAME`, no name can be taken for a flag."""
     scope = ("-n", obj.namespace) if obj.namespace else ()
     return verb, *scope, f"{_RESOURCES[type(obj)]}/{obj.name}", *arguments
+
+
+def quote(said: Event | Condition) -> str:
+    if isinstance(said, Event):
+        return f"{said.reason}: {said.message}"
+    return f"{said.type}: {said.message or said.reason or said.status}"
 
 
 def listed(phrases: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ from extender.objects.meta import (
 )
 from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector
-from extender.objects.sources import CSISource, InTreeSources
+from extender.objects.sources import CSISource, InTreeSources, PathSource
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -40,6 +40,7 @@ class Volume(InTreeSources, frozen=True):
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
     csi: CSISource | None = None
+    host_path: PathSource | None = None
 
     @property
     def is_storage(self) -> bool:
@@ -144,6 +145,7 @@ class PodSpec(Struct):
     volumes: tuple[Volume, ...] = ()  # only those that a rule judges
     # Inline CSI volumes and network shares. No rule judges them, but they can fail to mount.
     other_volumes: tuple[Volume, ...] = ()
+    plugin_folder: str = ""  # where a CSI node plugin keeps its socket, which tells its driver
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources | None = None
@@ -157,9 +159,11 @@ class PodSpec(Struct):
     def __post_init__(self) -> None:
         if others := [volume for volume in self.volumes if not volume.is_storage]:
             self.other_volumes = tuple(v for v in others if v.csi or v.is_on_network)
+            paths = (volume.host_path.path for volume in others if volume.host_path)
+            self.plugin_folder = max((path.partition("/plugins/")[2] for path in paths), default="")
             self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
         share(self, "node_name", "scheduler_name", "preemption_policy", "affinity", "tolerations")
-        share(self, "priority_class_name", "restart_policy", "security_context")
+        share(self, "plugin_folder", "priority_class_name", "restart_policy", "security_context")
         share(self, "containers", "init_containers", "topology_spread_constraints")
 
 

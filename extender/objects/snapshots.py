@@ -45,3 +45,8 @@ class DriverResource(Object):
     def location(self) -> Location | None:
         """None unless the data is there and sound."""
         raise NotImplementedError
+
+    @property
+    def failed_id(self) -> str:
+        """The driver's ID of the volume, if this is a replica that has failed."""
+        return ""

@@ -48,6 +48,10 @@ class CSISource(Value, frozen=True):
         share(self, "driver", "volume_attributes")
 
 
+class PathSource(Value, frozen=True):
+    path: str = ""
+
+
 class VolumeIDSource(Value, frozen=True):
     volume_id: str = field(default="", name="volumeID")
 

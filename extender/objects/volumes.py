@@ -17,7 +17,7 @@ from extender.objects.meta import (
 )
 from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector, NodeSelector, Selector, node_selector
-from extender.objects.sources import CSISource, InTreeSources
+from extender.objects.sources import CSISource, InTreeSources, PathSource
 
 
 class Storage(Value, frozen=True):
@@ -69,10 +69,6 @@ class ObjectReference(Value, frozen=True):
 
 class VolumeNodeAffinity(Value, frozen=True):
     required: NodeSelector | None = None
-
-
-class PathSource(Value, frozen=True):
-    path: str = ""
 
 
 class PersistentVolumeSpec(InTreeSources, frozen=True):

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from extender.objects.meta import Condition, Object, Struct
-from extender.objects.pod import Pod
+from extender.objects.pod import Pod, PodSpec
 from extender.objects.selectors import LabelSelector, matches
 from extender.objects.volumes import PersistentVolumeClaim
 
@@ -34,8 +34,13 @@ class Ordinals(Struct):
     start: int = 0
 
 
+class PodTemplate(Struct):
+    spec: PodSpec = field(default_factory=PodSpec)
+
+
 class WorkloadSpec(Struct):
     replicas: int = 1
+    template: PodTemplate = field(default_factory=PodTemplate)
     selector: LabelSelector = field(default_factory=LabelSelector)
     strategy: Strategy = field(default_factory=Strategy)  # a Deployment's
     # The rest are a StatefulSet's.

@@ -6,12 +6,13 @@ Plain defaults are those of the object types. Here are the ones that depend on s
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from extender.cluster.indexes.available import Criteria
 from extender.objects import kinds
+from extender.objects.decoding import convert
 from extender.objects.kinds import Kind
 from extender.objects.meta import Object
 from extender.objects.quantity import Amount
@@ -20,9 +21,14 @@ from extender.objects.storage import StorageClass
 from extender.objects.volumes import ObjectReference, PersistentVolume, PersistentVolumeClaim, Phase
 
 Claim = PersistentVolumeClaim
+T = TypeVar("T", bound=Object)
 
 
-def with_defaults(kind: Kind[Any], document: Any) -> Any:
+def decode(kind: Kind[T], document: Any) -> T:
+    return convert(_with_defaults(kind, document), kind.type)
+
+
+def _with_defaults(kind: Kind[Any], document: Any) -> Any:
     """Defaults that come from fields which the types leave out."""
     with suppress(AttributeError, KeyError, TypeError):  # decoding names a wrong shape
         if kind is kinds.NODES:

@@ -1,6 +1,5 @@
-"""Objects from files: `kubectl get -o yaml|json` output, or plain manifests."""
+"""Objects from files: a dump, `kubectl get -o yaml|json` output, or plain manifests."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,27 +7,29 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 from msgspec import Raw
 
+from extender.cluster.clock import Clock
 from extender.cluster.custom_resources import OPTIONAL_KINDS
+from extender.cluster.view import Cluster
 from extender.objects import kinds
 from extender.objects.decoding import convert, json_decoder
 from extender.objects.kinds import ALL_KINDS, Kind
-from extender.objects.meta import Object, Struct, key_of
-from extender.objects.pod import Pod
-from extender.state import defaults, templates
+from extender.objects.meta import Object, Struct
+from extender.objects.pod import Pod, PodStatus
+from extender.objects.volumes import Phase
+from extender.objects.workloads import Job, Workload
+from extender.settings import Settings
+from extender.state import defaults, dump, gaps
+from extender.state.apply import TemplateError, apply
+from extender.state.documents import StateError, name_of, read_documents
+from extender.state.dump import DumpHeader
+from extender.state.templates import Document
 
 DEMO = Path(__file__).with_name("demo.yaml")
 
-_SUFFIXES = (".yaml", ".yml", ".json")
-_KINDS = {kind.name: kind for kind in (*ALL_KINDS, *OPTIONAL_KINDS)}
-_BY_GROUP = {(kind.group, kind.called or kind.name): kind for kind in _KINDS.values()}
-_RUNNABLE = (kinds.PODS, kinds.DEPLOYMENTS, kinds.STATEFUL_SETS, kinds.JOBS)
-
-
-class StateError(Exception):
-    """The message names the file, the object and the cause."""
+KINDS = {kind.name: kind for kind in (*ALL_KINDS, *OPTIONAL_KINDS)}
+_BY_GROUP = {(kind.group, kind.called or kind.name): kind for kind in KINDS.values()}
 
 
 @dataclass
@@ -38,70 +39,72 @@ class State:
     known: set[Kind[Any]] = field(default_factory=set)
     # Pods and workloads from manifests that were never applied, and the pods that those would make.
     unapplied: set[Object] = field(default_factory=set)
+    header: DumpHeader | None = None  # if `dump` wrote the files
+    warnings: list[str] = field(default_factory=list)
+
+    def as_cluster(self, settings: Settings | None = None) -> Cluster:
+        clock = Clock()
+        if self.header:
+            clock.synchronize(self.header.taken_at.timestamp(), now := clock.monotonic(), now)
+        return Cluster.of(self.objects, self.known, settings=settings, clock=clock)
 
 
-def load_state(path: Path) -> State:
-    loader = _Loader()
-    for file in _files_in(path) if path.is_dir() else [path]:
-        try:
-            for number, document in enumerate(_documents(file), 1):
-                loader.add(document, f"document {number}")
-        except OSError as error:
-            raise StateError(f"{file}: {error.strerror}") from error
-        except (ValueError, RecursionError, msgspec.DecodeError, yaml.YAMLError) as error:
-            cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-            raise StateError(f"{file}: {cause}") from error
-    if not loader.known:
+@dataclass
+class Manifests:
+    documents: dict[Object, Document]
+    other_kinds: set[str]
+    warnings: list[str]
+
+
+def load_state(*paths: Path) -> State:
+    loader = _Loader(paths)
+    state, names = loader.state, ", ".join(map(name_of, paths))
+    if not state.known:
         raise StateError(
-            f"{path}: holds no pods, nodes or storage objects; "
-            "expected manifests, or the output of kubectl get -o yaml or -o json"
+            "\n".join(
+                [
+                    f"{names}: holds no pods, nodes or storage objects; "
+                    "expected manifests, or the output of kubectl get -o yaml or -o json",
+                    *state.warnings,
+                ]
+            )
         )
+    stored = {(type(obj), obj.key) for obj in state.objects if obj not in loader.written}
+    pods = [obj for obj in state.objects if isinstance(obj, Pod)]
+    manifests = {
+        obj: document
+        for obj, document in loader.written.items()
+        if (type(obj), obj.key) in stored or _looks_unapplied(obj, document, pods)
+    }
+    described = [obj for obj in loader.written if obj not in manifests]
+    defaults.settle(described, state.objects)
+    state.objects = [obj for obj in state.objects if obj not in manifests]
     try:
-        loader.apply_manifests()
-    except (ValueError, msgspec.DecodeError) as error:
-        raise StateError(f"{path}: {error}") from error
-    defaults.settle(loader.unsubmitted, loader.objects)
-    return State(loader.objects, loader.known, set(loader.unapplied))
+        applied = apply(manifests, state.objects)
+    except TemplateError as error:
+        raise StateError(f"{names}: {error}") from error
+    state.objects += applied.objects
+    state.unapplied = applied.unapplied
+    for kind in () if state.header else gaps.evidently_empty(state.objects, state.known):
+        state.known.add(kind)
+        state.warnings.append(
+            f"the files hold no {kind.plural}, and what the cluster says fits there being none"
+        )
+    return state
 
 
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in _SUFFIXES
-        and file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
-
-
-class _YAMLLoader(yaml.CSafeLoader):
-    """Like kubectl, it takes a bare date or `=` for a string."""
-
-    yaml_constructors = yaml.CSafeLoader.yaml_constructors | dict.fromkeys(
-        ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"),
-        yaml.CSafeLoader.construct_yaml_str,
-    )
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        """Of two dumps joined by `>>`, YAML would silently keep only the second."""
-        seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if (name := str(key.value)) in seen:
-                line = key.start_mark.line + 1
-                raise ValueError(f"line {line}: {name!r} comes twice; put --- between documents")
-            seen.add(name)
-        return super().construct_document(node)
-
-
-def _documents(file: Path) -> list[Any]:
-    """JSON stays `Raw`, so that a large dump is never built as dicts."""
-    data = file.read_bytes()
-    text = data.decode(json.detect_encoding(data))
-    if file.suffix.lower() != ".json":
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.Decoder(Raw).decode_lines(text)
-        return list(yaml.load_all(text, _YAMLLoader))
-    return msgspec.json.Decoder(Raw).decode_lines(text)
+def load_manifests(paths: Iterable[Path], namespace: str) -> Manifests:
+    """One that was copied from a cluster loses what the cluster gave it."""
+    loader = _Loader(paths, namespace, all_are_written=True)
+    if not (loader.written or loader.other_kinds):
+        raise StateError("\n".join(["no Kubernetes objects were given", *loader.state.warnings]))
+    for obj in loader.written:
+        obj.metadata.uid, obj.metadata.creation_timestamp = "", None
+        if isinstance(obj, Pod):
+            obj.status = PodStatus()
+        elif isinstance(obj, kinds.CLAIMS.type | kinds.VOLUMES.type):
+            obj.status = Phase()
+    return Manifests(loader.written, loader.other_kinds, loader.state.warnings)
 
 
 class _Identity(Struct):
@@ -124,33 +127,20 @@ class _RawHeader(_Header):
 
 
 class _Loader:
-    def __init__(self) -> None:
-        self.objects: list[Object] = []
-        self.unsubmitted: list[Object] = []  # those that no API server has seen
-        self.unapplied: dict[Any, templates.Document] = {}  # pods and workloads with no status
-        self.known: set[Kind[Any]] = set()
-
-    def apply_manifests(self) -> None:
-        """Add the pods and claims that controllers would make. Their kinds stay unread."""
-        known, taken = set(self.known), {(type(obj), obj.key) for obj in self.objects}
-        pods = [obj for obj in self.objects if isinstance(obj, Pod)]
-        latest = {(type(obj), obj.key): obj for obj in self.unapplied}
-
-        def add_new(documents: Iterable[templates.Document], owner: Object) -> None:
-            for document in documents:
-                kind, meta = _KINDS[document["kind"]], document["metadata"]
-                if (kind.type, key_of(meta["namespace"], meta["name"])) not in taken:
-                    self.add(document, f"the template of {owner.name!r}")
-
-        for owner in [obj for obj in self.unapplied if not isinstance(obj, Pod)]:
-            if latest[type(owner), owner.key] is not owner or any(map(owner.owns, pods)):
-                del self.unapplied[owner]
-            else:
-                kind = _KINDS[type(owner).__name__]
-                add_new(templates.pods_and_claims(kind, owner, self.unapplied[owner]), owner)
-        for pod in [obj for obj in self.unapplied if isinstance(obj, Pod)]:
-            add_new(templates.ephemeral_claims(pod, self.unapplied[pod]), pod)
-        self.known = known
+    def __init__(
+        self, paths: Iterable[Path], namespace: str = "default", all_are_written: bool = False
+    ) -> None:
+        self.state = State()
+        self.written: dict[Object, Document] = {}  # by hand: no API server has seen them
+        self.other_kinds: set[str] = set()
+        self._namespace = namespace
+        self._all_are_written = all_are_written
+        for file, documents in read_documents(paths, self.state.warnings):
+            try:
+                for number, document in enumerate(documents, 1):
+                    self.add(document, f"document {number}")
+            except (ValueError, RecursionError, msgspec.DecodeError) as error:
+                raise StateError(f"{name_of(file)}: {error}") from error
 
     def add(self, document: Any, place: str, implied: Kind[Any] | None = None) -> None:
         """The items of a typed list, such as a NodeList, have their kind `implied`."""
@@ -158,16 +148,26 @@ class _Loader:
         identity = header.metadata if isinstance(header.metadata, _Identity) else _Identity()
         if header.items is not None or header.kind.endswith("List"):
             if listed := _kind_of(header.api_version, header.kind.removesuffix("List")):
-                self.known.add(listed)
+                self.state.known.add(listed)
             for number, item in enumerate(header.items or (), 1):
                 self.add(item, f"{place}, item {number}", listed)
         elif kind := _kind_of(header.api_version, header.kind) if header.kind else implied:
             self._add_object(kind, identity, document, place)
-        elif header.api_version and identity.name and not header.kind:
-            raise ValueError(f"object {identity.name!r} has no kind")
+        elif header.api_version.startswith("volume-extender/"):
+            self._add_header(header.api_version, document)
+        elif header.api_version and identity.name:
+            if not header.kind:
+                raise ValueError(f"object {identity.name!r} has no kind")
+            self.other_kinds.add(header.kind)
+
+    def _add_header(self, version: str, document: Any) -> None:
+        if version != dump.VERSION:
+            raise ValueError(f"it is a dump of version {version}, which needs a later release")
+        plain = msgspec.json.decode(document) if isinstance(document, Raw) else document
+        self.state.header = msgspec.convert(plain, DumpHeader)
 
     def _add_object(self, kind: Kind[Any], identity: _Identity, document: Any, place: str) -> None:
-        is_stored = bool(identity.uid or identity.resource_version)
+        is_stored = bool(identity.uid or identity.resource_version) and not self._all_are_written
         if isinstance(document, Raw) and not is_stored:
             document = msgspec.json.decode(document)
         try:
@@ -177,21 +177,21 @@ class _Loader:
             raise ValueError(f"{kind.name} {name}: {error}") from error
         if not obj.name:
             raise ValueError(f"{kind.name} in {place} has no metadata.name")
-        obj.metadata.namespace = (obj.namespace or "default") if kind.namespaced else ""
-        self.known.add(kind)
-        self.objects.append(obj)
+        obj.metadata.namespace = (obj.namespace or self._namespace) if kind.namespaced else ""
+        self.state.known.add(kind)
+        self.state.objects.append(obj)
         if not is_stored:
-            self.unsubmitted.append(obj)
-            if kind in _RUNNABLE and _looks_unapplied(obj, document):
-                self.unapplied[obj] = document
+            self.written[obj] = document
 
 
-def _looks_unapplied(obj: Object, document: templates.Document) -> bool:
+def _looks_unapplied(obj: Object, document: Document, pods: list[Pod]) -> bool:
     """`kubectl create --dry-run` writes a status, but leaves it empty or zero."""
     status = document.get("status")
-    has_status = isinstance(status, dict) and any(status.values())
-    has_node = isinstance(obj, Pod) and obj.spec.node_name
-    return not (has_status or has_node or obj.metadata.creation_timestamp)
+    if obj.metadata.creation_timestamp or (isinstance(status, dict) and any(status.values())):
+        return False
+    if isinstance(obj, Workload | Job):
+        return not any(map(obj.owns, pods))
+    return isinstance(obj, Pod) and not obj.spec.node_name
 
 
 def _header_of(document: Any) -> _Header:
@@ -208,9 +208,7 @@ def _header_of(document: Any) -> _Header:
 
 def _kind_of(api_version: str, name: str) -> Kind[Any] | None:
     """Other API groups reuse names: Longhorn and OpenShift each have a Node."""
-    return (
-        _BY_GROUP.get((api_version.rpartition("/")[0], name)) if api_version else _KINDS.get(name)
-    )
+    return _BY_GROUP.get((api_version.rpartition("/")[0], name)) if api_version else KINDS.get(name)
 
 
 def _decode(kind: Kind[Any], document: Any, is_stored: bool) -> Any:
@@ -218,4 +216,4 @@ def _decode(kind: Kind[Any], document: Any, is_stored: bool) -> Any:
         with suppress(msgspec.ValidationError):  # it may have been edited since
             return json_decoder(kind.type)(document)  # type: ignore[arg-type]
         document = msgspec.json.decode(document)
-    return convert(document if is_stored else defaults.with_defaults(kind, document), kind.type)
+    return convert(document, kind.type) if is_stored else defaults.decode(kind, document)

@@ -5,9 +5,7 @@ from typing import Any
 
 from msgspec import field
 
-from extender.objects import kinds
 from extender.objects.decoding import convert
-from extender.objects.kinds import Kind
 from extender.objects.meta import Labels, Object, Struct
 
 Document = dict[str, Any]
@@ -42,7 +40,6 @@ class _Ordinals(Struct):
 class _Spec(Struct):
     """Of a workload, a job or a pod."""
 
-    replicas: int = 1
     parallelism: int = 1
     completions: int | None = None
     ordinals: _Ordinals = field(default_factory=_Ordinals)
@@ -55,28 +52,28 @@ class _Manifest(Struct):
     spec: _Spec = field(default_factory=_Spec)
 
 
-def pods_and_claims(kind: Kind[Any], owner: Object, manifest: Document) -> Iterator[Document]:
-    """For a Deployment, a StatefulSet or a Job."""
+def pods_and_claims(
+    owner: Object, manifest: Document, replicas: range | None = None
+) -> Iterator[Document]:
+    """For these replicas of a Deployment or a StatefulSet, or for a Job."""
+    kind = type(owner).__name__
     spec = convert(manifest, _Manifest).spec
     if spec.template is None:
         return
-    replicas = spec.replicas
-    if kind is kinds.JOBS:
-        replicas = min(spec.parallelism, spec.completions or spec.parallelism)
-    if replicas > MAX_REPLICAS:
-        raise ValueError(
-            f"{kind.name} {owner.name!r}: at most {MAX_REPLICAS:,} replicas are judged"
-        )
-    for ordinal in range(spec.ordinals.start, spec.ordinals.start + replicas):
-        name, controller = f"{owner.name}-{ordinal}", (kind.name, owner.name)
+    if replicas is None:
+        replicas = range(min(spec.parallelism, spec.completions or spec.parallelism))
+    if replicas.stop - replicas.start > MAX_REPLICAS:
+        raise ValueError(f"{kind} {owner.name!r}: at most {MAX_REPLICAS:,} replicas are judged")
+    for ordinal in (spec.ordinals.start + index for index in replicas):
+        name, controller = f"{owner.name}-{ordinal}", (kind, owner.name)
         labels, pod_spec = dict(spec.template.metadata.labels), dict(spec.template.spec)
-        if kind is kinds.STATEFUL_SETS:
+        if kind == "StatefulSet":
             labels["statefulset.kubernetes.io/pod-name"] = name
             labels["controller-revision-hash"] = f"{owner.name}-new"
             claims = {t.metadata.name: t for t in spec.volume_claim_templates}
             pod_spec["volumes"] = _volumes_with(claims, name, pod_spec.get("volumes"))
             yield from (_claim(owner, f"{key}-{name}", t) for key, t in claims.items())
-        elif kind is kinds.DEPLOYMENTS:
+        elif kind == "Deployment":
             labels["pod-template-hash"] = "new"
             name, controller = f"{owner.name}-new-{ordinal}", ("ReplicaSet", f"{owner.name}-new")
         else:

@@ -6,7 +6,8 @@ import pytest
 import yaml
 
 from extender.objects import kinds
-from extender.state.files import StateError, load_state
+from extender.state.documents import StateError
+from extender.state.files import load_state
 from tests.harness import manifests as m
 from tests.unit import explain_cases as c
 from tests.unit.explaining import report

@@ -4,11 +4,11 @@ Each answer is a copy, taken in one short hold of the view's lock, so that expla
 filter waiting. Each lookup first tells the reader what it needs.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Set
 from functools import lru_cache, partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from extender.cluster.view import Cluster
 from extender.explain.evidence.history import EventSource, History, events_in_dump
 from extender.explain.evidence.reader import Read, Reader
 from extender.holds.decider import Decider
@@ -24,6 +24,7 @@ from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.rules.model import Unread
 from extender.settings import Settings
 from extender.state.files import State
+from extender.state.gaps import signs_of_more_nodes
 
 T = TypeVar("T", bound=Object)
 P = ParamSpec("P")
@@ -41,15 +42,21 @@ class Evidence:
         self.reader = reader
         self.cluster = reader.cluster
         self.history = History(self.cluster.clock, events)
+        self.signs_of_more_nodes: dict[str, str] = {}  # that files lack; see `state/gaps.py`
+        self.given_pods = Counter[str]()  # by node, in a simulation
         self.memory: dict[Hashable, Any] = {}  # see `remembered`
 
     @staticmethod
     def of_state(state: State) -> "Evidence":
-        cluster = Cluster.of(state.objects, state.known)
+        cluster = state.as_cluster()
         Decider(cluster, Settings()).read()
-        in_view = {kind.type for kind in cluster.by_kind}
-        reader = Reader(cluster, (obj for obj in state.objects if type(obj) not in in_view))
-        return Evidence(reader, events_in_dump(reader), state.unapplied)
+        reader = Reader(cluster, state.objects)
+        evidence = Evidence(reader, events_in_dump(reader), state.unapplied)
+        if state.header:
+            reader.not_installed = state.header.not_installed
+        else:
+            evidence.signs_of_more_nodes = signs_of_more_nodes(state.objects)
+        return evidence
 
     def get(self, kind: Kind[T], name: str, namespace: str = "") -> T | None:
         """None only if the object is known not to exist."""

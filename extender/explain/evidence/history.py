@@ -1,7 +1,7 @@
 """What has happened to an object: its age, and the events about it."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from extender.client.api import Api, ApiError
 from extender.client.events import events_about
@@ -13,6 +13,8 @@ from extender.objects.meta import Object, key_of
 
 EventSource = Callable[[Object], Sequence[Event]]
 
+SILENCE = timedelta(minutes=15)  # what keeps failing warns at least every five minutes
+OLD_DUMP = timedelta(hours=3)  # events expire sooner, so with older ones the clock is no guide
 _FEW_LISTS = 5  # each list of events scans the namespace's events in etcd, whatever it selects
 
 
@@ -38,6 +40,15 @@ class History:
         if about not in self._events:
             self._events[about] = sorted(self._source(about), key=_recency, reverse=True)
         return self._events[about]
+
+    def live_warnings(self, about: Object) -> list[Event]:
+        """Those that are still being repeated, as far as can be told. The latest first."""
+        events = self.events(about)
+        now = self._clock.wall()
+        if events and self.seconds_since(events[0].last_seen) > OLD_DUMP.total_seconds():
+            now = events[0].last_seen.timestamp()
+        oldest = now - SILENCE.total_seconds()
+        return [e for e in events if e.type == "Warning" and e.last_seen.timestamp() >= oldest]
 
     def latest(self, about: Object, reasons: Collection[str]) -> Event | None:
         return next((event for event in self.events(about) if event.reason in reasons), None)
@@ -87,7 +98,8 @@ def _index(events: Iterable[Event]) -> EventSource:
     by_object: dict[tuple[str, str], list[Event]] = {}
     for event in events:
         about = event.involved_object
-        key = key_of(about.namespace or event.namespace, about.name)
+        is_global = about.kind in ("PersistentVolume", "Node")
+        key = key_of("" if is_global else about.namespace or event.namespace, about.name)
         by_object.setdefault((about.kind, key), []).append(event)
 
     def about_object(obj: Object) -> list[Event]:

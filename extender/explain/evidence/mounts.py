@@ -95,7 +95,7 @@ def judge(
     verdict = as_fetched()
     is_over_budget = any(r.reason.cause is Cause.OVER_BUDGET for r in verdict.refusals)
     if evidence.reader.lacks_usage and context.delayed and (verdict.fits or is_over_budget):
-        fetch_usage(evidence, context)
+        fetch_usage(evidence, [storage_class for _, storage_class in context.delayed])
         return as_fetched()
     return verdict
 

@@ -11,6 +11,7 @@ from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.pod import Pod
+from extender.objects.storage import StorageClass
 from extender.rules.model import PodContext
 from extender.rules.shared_claims import claims_to_join
 
@@ -42,13 +43,13 @@ def fetch_for_judging(
     if not reader.is_complete:
         _fetch_other_users(evidence, context, nodes)
     if not reader.lacks_usage or len(evidence.cluster.volumes) < _MANY_VOLUMES:
-        fetch_usage(evidence, context)
+        fetch_usage(evidence, [storage_class for _, storage_class in context.delayed])
 
 
-def fetch_usage(evidence: Evidence, context: PodContext) -> None:
-    """What the ledger needs to tell how much is in flight, if that matters to the pod."""
+def fetch_usage(evidence: Evidence, classes: Iterable[StorageClass]) -> None:
+    """What the ledger needs to tell how much is in flight, if these classes have a limit."""
     reader, cluster = evidence.reader, evidence.cluster
-    classes = [its_class for _, its_class in context.delayed if its_class.can_provision]
+    classes = [storage_class for storage_class in classes if storage_class.can_provision]
     with cluster.lock:
         budgets = cluster.ledger.budgets
         is_limited = any(cluster.tracks_capacity(c) or budgets[c.name].is_enforced for c in classes)

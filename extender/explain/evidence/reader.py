@@ -1,11 +1,13 @@
 """Make sure that the view holds the objects that a question needs, and note those it lacks."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from extender.cluster.view import Cluster
 from extender.objects.kinds import VIEW_KINDS, Kind
 from extender.objects.meta import Object, key_of
+
+_IN_VIEW = {kind.type for kind in VIEW_KINDS}
 
 
 class Read(NamedTuple):
@@ -24,11 +26,12 @@ class Reader:
     def __init__(self, cluster: Cluster, others: Iterable[Object] = ()) -> None:
         self.cluster = cluster
         self.unread: dict[Kind[Any], str] = {}  # kinds that were needed, and why they are missing
+        self.not_installed: Collection[str] = ()  # custom resources that a dump says are absent
         self.generation = 0  # goes up when the reader changes the view
         self.is_supposing = False
         self.lacks_usage = False  # the ledger is not started, so nothing counts as in flight
         self._others: dict[type, dict[str, Object]] = {}  # of kinds that the view does not keep
-        for obj in others:
+        for obj in (obj for obj in others if type(obj) not in _IN_VIEW):
             self._others.setdefault(type(obj), {})[obj.key] = obj
 
     def objects(self, kind: Kind[Any]) -> dict[str, Any]:
@@ -39,7 +42,11 @@ class Reader:
     def suppose(self, *objects: Object) -> None:
         """Change the view, to see what would follow. Never do this to the view of a server."""
         for obj in objects:
-            self.cluster.put(obj)
+            if type(obj) in _IN_VIEW:
+                self.cluster.put(obj)
+            else:
+                self._others.setdefault(type(obj), {})[obj.key] = obj
+                self.cluster.custom.put(obj)
         self.generation += 1
         self.is_supposing = True
 
@@ -57,6 +64,7 @@ class Reader:
             read.kind
             for read in reads
             if read.kind not in self.cluster.known
+            and read.kind.resource not in self.not_installed
             and not (read.name and key_of(read.namespace, read.name) in self.objects(read.kind))
         }
         for kind in missing:

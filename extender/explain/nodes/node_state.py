@@ -1,10 +1,15 @@
 """Obstacles that show on the node itself: readiness, a cordon, taints and labels."""
 
+from functools import partial
+
 from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
 from extender.explain.nodes.taints import untolerated
 from extender.fit.nodes import CORDON, tolerates
+from extender.objects import kinds
+from extender.objects.meta import key_of
 from extender.objects.node import Taint
 from extender.objects.pod import Pod, Toleration
 from extender.objects.selectors import EVERYTHING, Requirement, Selector, describe, node_selector
@@ -49,14 +54,14 @@ def selector_obstacles(evidence: Evidence, pod: Pod) -> list[Obstacle]:
     affinity = node_selector(pod.spec.affinity.node_affinity.required)
     if affinity != EVERYTHING:
         obstacles.append(_unselected(evidence, affinity, f"node affinity {describe(affinity)}"))
-    return obstacles
+    return [obstacle._replace(advice=partial(_reselect, evidence, pod)) for obstacle in obstacles]
 
 
 @remembered
 def _unselected(evidence: Evidence, selector: Selector, words: str) -> Obstacle:
     nodes = evidence.select_nodes(EVERYTHING) - evidence.select_nodes(selector)
     text = f"fails the pod's {words}"
-    return Obstacle(Diagnosis.NODE_NOT_SELECTED, nodes, text, _compare_labels, is_intended=True)
+    return Obstacle(Diagnosis.NODE_NOT_SELECTED, nodes, text, lambda node: (), is_intended=True)
 
 
 def _bring_back(node: str) -> Notes:
@@ -68,6 +73,19 @@ def _uncordon(node: str) -> Notes:
     yield Step("Once the node's maintenance is over:", ("uncordon", f"node/{node}"))
 
 
-def _compare_labels(node: str) -> Notes:
-    text = "Change what the pod asks for. To see the node's labels:"
-    yield Step(text, ("get", f"node/{node}", "--show-labels"))
+def _reselect(evidence: Evidence, pod: Pod, node: str) -> Notes:
+    """A pod's own selectors cannot be edited, and some owners write them for a reason."""
+    owner = pod.controller
+    if owner and owner.kind == "Pod":
+        evidence.reader.prefetch(Read(kinds.PODS, pod.namespace, owner.name))
+        served = evidence.held(kinds.PODS, key_of(pod.namespace, owner.name))
+        where = f" on {served.spec.node_name}" if served and served.spec.node_name else ""
+        yield f'The pod is a helper of pod "{owner.name}"{where}, and has to be beside it.'
+        yield Step(f'Move pod "{owner.name}" to {node}, or give it a volume that its node reaches.')
+    elif owner and owner.kind == "DaemonSet":
+        yield "Each pod of a DaemonSet is meant for one node, so they cannot share a local volume."
+        yield Step("Give the DaemonSet an ephemeral volume or a hostPath in place of the claim.")
+    else:
+        how = f"in the template that its {owner.kind} has" if owner else "and recreate it"
+        text = f"Change what the pod asks for, {how}. To see the node's labels:"
+        yield Step(text, ("get", f"node/{node}", "--show-labels"))

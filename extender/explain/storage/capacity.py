@@ -70,6 +70,8 @@ def no_room(evidence: Evidence, context: PodContext, refusal: Refusal) -> Findin
 
     cause: Code = reason.cause
     advice: Notes = [Step("Free or add disk space, or recreate the claim with a smaller request.")]
+    if any(claim.snapshot_source or claim.clone_source for claim, _ in wanting):
+        advice = [Step("Free or add disk space there. A copy cannot be smaller than its source.")]
     if cause is Cause.OVER_BUDGET:
         fault = f"that would exceed the class's budget on {where}"
         text = "Remove volumes that are no longer needed, or raise the budget if the disk has room:"

@@ -6,23 +6,22 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import (
-    Mount,
-)
+from extender.explain.evidence.mounts import Mount
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
+from extender.explain.storage.giving_up import recreate_pod
 from extender.explain.storage.matching import (
     mismatches,
     nearest,
     no_volume,
     reuse_released,
+    selected_volume,
     unbound_volumes,
     volumes_of_class,
 )
 from extender.explain.storage.provisioning import provisioning
-from extender.explain.storage.rebuild import recreate_pod
 from extender.explain.storage.refusals import gist, step_for
-from extender.explain.words import RETAIN, duration, kubectl, some
+from extender.explain.words import HAND_BACK, RETAIN, duration, kubectl, some
 from extender.objects import kinds
 from extender.objects.pod import Pod
 from extender.objects.storage import StorageClass
@@ -110,13 +109,15 @@ def _lost(evidence: Evidence, claim: Claim) -> Finding:
 def _deleting(evidence: Evidence, pod: Pod, claim: Claim) -> Finding:
     def notes() -> Notes:
         yield "A deletion cannot be taken back. It ends when no pod with a node mounts the claim."
+        holders = [user for user in evidence.pods_mounting(claim) if user.spec.node_name]
         if name := claim.spec.volume_name:
             retain = ("patch", f"pv/{name}", "-p", RETAIN)
             warning = "Under the Delete policy, the data goes when the claim does."
             yield Step("To keep the data, first retain its volume:", retain, warning)
-        holders = [user for user in evidence.pods_mounting(claim) if user.spec.node_name]
-        if running := [holder.name for holder in holders if not holder.is_finished]:
-            yield f"Still there: {some(running)}."
+            yield Step(
+                "Then reserve it for the next claim of this name, which would get an empty one:",
+                ("patch", f"pv/{name}", "-p", HAND_BACK),
+            )
         if finished := sorted(holder.name for holder in holders if holder.is_finished):
             yield f"A finished pod keeps the claim too: {some(finished)}."
             yield Step(
@@ -124,7 +125,10 @@ def _deleting(evidence: Evidence, pod: Pod, claim: Claim) -> Finding:
                 ("delete", "-n", claim.namespace, *(f"pod/{name}" for name in finished[:20])),
                 warning="That lets the claim's deletion go through.",
             )
-        yield recreate_pod(pod, "Once the claim is gone,")
+        running = [holder for holder in holders if not holder.is_finished]
+        if running:
+            yield f"Still there, and to be stopped: {some([holder.name for holder in running])}."
+        yield recreate_pod(next(iter(running), pod), "Then" if running else "Once it is gone,")
 
     return Finding(Cause.CLAIM_DELETING, f'claim "{claim.name}" is being deleted', notes())
 
@@ -214,6 +218,8 @@ def _unbound(evidence: Evidence, claim: Claim) -> Finding:
             return _about_to_bind(evidence, claim, f'volume "{match.name}"')
     if storage_class and storage_class.can_provision:
         return provisioning(evidence, DelayedClaim(claim, storage_class), since=claim)
+    if claim.class_name and not has_volumes and (finding := selected_volume(evidence, claim)):
+        return finding
     # Volumes can carry a class name for which there is no StorageClass, such as "manual".
     if storage_class or (claim.class_name and has_volumes):
         return no_volume(evidence, claim)

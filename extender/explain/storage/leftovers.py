@@ -3,11 +3,12 @@
 from collections.abc import Set
 from datetime import timedelta
 
+from extender.cluster.indexes.locality import host_of
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.needs import fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Finding, Notes, Step
-from extender.explain.storage.rebuild import is_node_local, recreate_pod
+from extender.explain.storage.giving_up import recreate_pod
 from extender.explain.words import claims_named, count, kubectl, some
 from extender.objects import kinds
 from extender.objects.meta import key_of
@@ -55,7 +56,7 @@ def _finished_with_ephemeral(evidence: Evidence) -> list[Pod]:
 def add_half_bound(evidence: Evidence, context: PodContext, finding: Finding) -> None:
     """A new claim can get no volume on the one node to which the pod's other claim pins it."""
     pod = context.pod
-    pinning = [bound for bound in context.bound if is_node_local(bound.volume)]
+    pinning = [bound for bound in context.bound if host_of(bound.volume)]
     if not pinning:
         return
     names = claims_named([claim.name for claim, _ in pinning])

@@ -79,6 +79,29 @@ def no_volume(evidence: Evidence, claim: Claim) -> Finding:
     return Finding(Cause.NO_MATCHING_VOLUME, f"{wants}, and no free volume matches", notes())
 
 
+def selected_volume(evidence: Evidence, claim: Claim) -> Finding | None:
+    """A selector asks for a volume that exists, and no CSI provisioner serves such a claim."""
+    if not (claim.spec.selector and evidence.reader.fetch(Read(kinds.VOLUMES))):
+        return None
+    selector = claim.spec.selector.selector
+    volumes = (v for v in evidence.all_held(kinds.VOLUMES) if v.status.phase != "Bound")
+    selected = [volume for volume in volumes if matches(selector, volume.metadata.labels)]
+    volume = min(selected, key=lambda v: (len([*mismatches(claim, v)]), v.name), default=None)
+    if volume is None or not (faults := "; ".join(mismatches(claim, volume))):
+        return None
+    notes: list[str | Step] = [*reuse_released(claim, volume)]
+    if volume.class_name != claim.class_name:
+        notes = [
+            "A claim that names no class is given the default class.",
+            Step(
+                "Recreate the claim, which holds no data yet, with storageClassName: "
+                f'"{volume.class_name}".'
+            ),
+        ]
+    summary = f'claim "{claim.name}" selects volume "{volume.name}", but {faults}'
+    return Finding(Cause.NO_MATCHING_VOLUME, summary, notes)
+
+
 def nearest(evidence: Evidence, claim: Claim) -> Notes:
     closest = unbound_volumes(evidence, claim)
     for volume in closest:

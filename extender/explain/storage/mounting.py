@@ -1,18 +1,23 @@
 """A volume that fails to attach or mount, by the pod's events and the VolumeAttachments."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
+from extender.drivers import driver_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import needs_attaching
-from extender.explain.findings import Diagnosis, Finding, Step
+from extender.explain.evidence.mounts import needs_attaching, replicas_of
+from extender.explain.findings import Diagnosis, Finding, Notes, Step
+from extender.explain.storage.driver_logs import node_plugin_logs
 from extender.explain.storage.provisioning import is_timeout, most_telling
-from extender.explain.words import kubectl
+from extender.explain.words import count, kubectl, quote
 from extender.objects.event import Event
+from extender.objects.pod import Pod
 from extender.objects.storage import VolumeAttachment
 from extender.rules.model import PodContext
 
 _ATTACH_FAILED = "FailedAttachVolume"
-_MOUNT_REASONS = (_ATTACH_FAILED, "FailedMount", "FailedMapVolume")
+MOUNT_WARNINGS = (_ATTACH_FAILED, "FailedMount", "FailedMapVolume")
+OWNERSHIP_WARNING = "VolumePermissionChangeInProgress"
 # The kubelet gives these only once every volume is mounted.
 LATER_WARNINGS = ("Failed", "BackOff", "FailedCreatePodSandBox", "InspectFailed")
 _LATER_REASONS = (*LATER_WARNINGS, "Pulling", "Pulled", "Created", "Started")
@@ -36,10 +41,63 @@ def mount_failure(evidence: Evidence, context: PodContext) -> tuple[Finding, boo
     if warning and not any(message in warning.message for _, message in errors):
         quotes.append((warning.reason, warning.message))
     specific = [quote for quote in quotes if not is_timeout(quote[1])]
-    notes: list[str | Step] = [f"{source}: {message}" for source, message in specific or quotes]
-    notes.append(Step("Read the pod's events, then the driver's logs:", kubectl("describe", pod)))
-    summary = f"a volume fails to attach or mount on node {pod.spec.node_name}"
-    return Finding(Diagnosis.MOUNT_FAILING, summary, notes), bool(specific)
+    notes = [f"{source}: {message}" for source, message in specific or quotes]
+    finding = _replicas_failed(evidence, context)
+    is_specific = bool(finding or specific)
+    if finding is None:
+        summary = f"a volume fails to attach or mount on node {pod.spec.node_name}"
+        finding = Finding(Diagnosis.MOUNT_FAILING, summary, _logs(evidence, context, notes))
+    finding.add_notes(notes)
+    return finding, is_specific
+
+
+def _logs(evidence: Evidence, context: PodContext, errors: Sequence[str]) -> Notes:
+    """Those of the volume that the errors name, or else of the first."""
+    pod, text = context.pod, " ".join(errors)
+    sources = [(v.name, v.spec.csi) for _, v in context.bound]
+    sources += ((v.name, v.csi) for v in pod.spec.other_volumes)
+    named = [csi for name, csi in sources if f'"{name}"' in text] or [csi for _, csi in sources]
+    if csi := next(iter(named), None):
+        yield from node_plugin_logs(evidence, csi.driver, pod.spec.node_name)
+    yield Step("Read the pod's events, then the driver's logs:", kubectl("describe", pod))
+
+
+def _replicas_failed(evidence: Evidence, context: PodContext) -> Finding | None:
+    for claim, volume in context.bound:
+        csi = volume.spec.csi
+        kind = csi and driver_of(csi.driver).replica_kind
+        if not (csi and kind) or replicas_of(evidence, [volume])[0]:
+            continue
+        with evidence.cluster.lock:
+            failed = evidence.cluster.custom.locations[kind].count_failed(csi.volume_handle)
+        if failed:
+            summary = f'every replica of volume "{volume.name}" has failed, so it is faulted'
+            step = Step(
+                f'Keep claim "{claim.name}": deleting it deletes the replicas. Bring their '
+                "nodes or disks back, then salvage the volume in Longhorn, or restore a backup:",
+                ("get", f"replicas.{kind.group}", "-A", f"-l=longhornvolume={csi.volume_handle}"),
+            )
+            notes: Notes = [f"{count(failed, 'replica')} failed, and none is sound.", step]
+            return Finding(Diagnosis.REPLICAS_FAILED, summary, notes)
+    return None
+
+
+def ownership_change(evidence: Evidence, pod: Pod) -> Finding | None:
+    events = takewhile(
+        lambda event: event.reason not in _LATER_REASONS, evidence.history.events(pod)
+    )
+    if (warning := next((e for e in events if e.reason == OWNERSHIP_WARNING), None)) is None:
+        return None
+    notes: Notes = [
+        quote(warning),
+        "It ends by itself. Restarting the pod makes it begin again.",
+        Step(
+            "To skip it from the next start on, set fsGroupChangePolicy: OnRootMismatch in the "
+            "securityContext of the pod's template."
+        ),
+    ]
+    summary = "the kubelet is changing the owner of every file on a volume, for the pod's fsGroup"
+    return Finding(Diagnosis.OWNERSHIP_CHANGING, summary, notes)
 
 
 def _attachments(evidence: Evidence, context: PodContext) -> Iterator[VolumeAttachment | None]:
@@ -64,7 +122,7 @@ def _standing_warnings(
             break
         if event.reason == "SuccessfulAttachVolume":
             successes += 1
-        elif event.reason in _MOUNT_REASONS:
+        elif event.reason in MOUNT_WARNINGS:
             was_attached_since = successes >= max(len(attachments), 1)
             if event.reason == _ATTACH_FAILED:
                 is_overtaken = is_attached or was_attached_since

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 
 from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.history import OLD_DUMP, SILENCE
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
-from extender.explain.words import duration, kubectl
+from extender.explain.storage.driver_logs import driver_absent, provisioner_logs
+from extender.explain.storage.matching import selected_volume
+from extender.explain.storage.populators import populating
+from extender.explain.words import duration, kubectl, quote
 from extender.objects import kinds
 from extender.objects.event import Event
 from extender.objects.meta import SELECTED_NODE, Object
-from extender.objects.pod import Pod
+from extender.objects.pod import DEFAULT_SCHEDULER, Pod
 from extender.objects.sources import csi_driver_of
 from extender.objects.volumes import PersistentVolumeClaim
 from extender.rules.model import DelayedClaim
@@ -20,9 +25,6 @@ from extender.rules.reasons import Cause
 Claim = PersistentVolumeClaim
 
 _STALLED_SECONDS = 300
-# A provisioner that keeps failing warns at least every five minutes.
-_SILENCE = timedelta(minutes=15)
-_OLD_DUMP = timedelta(hours=3)
 _TIMEOUT = re.compile(
     r"timed out|time-?out|deadline ?exceeded|gave up|unable to (attach or )?mount volumes"
     r"|already (exists|in progress)",
@@ -31,17 +33,9 @@ _TIMEOUT = re.compile(
 _HOST_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?")
 
 
-def driver_absent(driver: str) -> Notes:
-    yield Step(
-        f"Install {driver}. If it is installed, check that its node plugin runs there, and "
-        "tolerates the node's taints:",
-        ("get", "daemonsets", "-A"),
-    )
-
-
 def most_telling(warnings: Sequence[Event]) -> Event | None:
     """An error outranks a timeout, unless it is much older. `warnings` are the latest first."""
-    recent = [w for w in warnings if warnings[0].last_seen - w.last_seen <= _SILENCE]
+    recent = [w for w in warnings if warnings[0].last_seen - w.last_seen <= SILENCE]
     return next((w for w in recent if not is_timeout(w.message)), recent[0] if recent else None)
 
 
@@ -53,7 +47,7 @@ def provisioning(evidence: Evidence, delayed: DelayedClaim, since: Object) -> Fi
     """Unless an event dates it, provisioning began at some time after `since` was created."""
     claim, storage_class = delayed
     subject, driver = _subject(claim), csi_driver_of(storage_class.provisioner)
-    if finding := _migrated_driver_absent(evidence, delayed) or failing(evidence, delayed, since):
+    if finding := shown_by_objects(evidence, delayed) or failing(evidence, delayed, since):
         return finding
     history = evidence.history
     warnings = _warnings(evidence, claim)
@@ -65,16 +59,27 @@ def provisioning(evidence: Evidence, delayed: DelayedClaim, since: Object) -> Fi
     else:
         waited = history.age(since) or 0
     if waited > _STALLED_SECONDS:
-        notes += [
-            f"After up to {duration(waited)} there is no volume. Is the provisioner running?",
-            _read_events(claim, driver),
-        ]
+        notes += [f"After up to {duration(waited)} there is no volume. Is the provisioner running?"]
         summary = f"{driver} has not provisioned {subject}"
-        return Finding(Diagnosis.PROVISIONING_STALLED, summary, notes)
+        return Finding(
+            Diagnosis.PROVISIONING_STALLED,
+            summary,
+            chain(notes, provisioner_logs(evidence, claim, driver)),
+        )
     summary = f"{driver} is provisioning {subject}, which is normal"
     if not claim.uid and not claim.status.phase:
         summary = f"{driver} will provision {subject} once it is applied"
     return Finding(Diagnosis.PROVISIONING, summary, notes, Status.WAITING)
+
+
+def shown_by_objects(evidence: Evidence, delayed: DelayedClaim) -> Finding | None:
+    """Causes behind a provisioner's error, which is quoted beside them."""
+    if finding := populating(evidence, delayed.claim):
+        return finding
+    if finding := selected_volume(evidence, delayed.claim) or _driver_nowhere(evidence, delayed):
+        finding.quotes = evidence.history.live_warnings(delayed.claim)[:1]
+        finding.add_notes(map(quote, finding.quotes))
+    return finding
 
 
 def failing(evidence: Evidence, delayed: DelayedClaim, since: Object) -> Finding | None:
@@ -86,13 +91,17 @@ def failing(evidence: Evidence, delayed: DelayedClaim, since: Object) -> Finding
     if (warning := most_telling(standing)) is None:
         return None
     driver = csi_driver_of(storage_class.provisioner)
-    notes: list[str | Step] = [f"{warning.reason}: {warning.message}", _read_events(claim, driver)]
-    if claim.selected_node:
-        notes.append(_unselect(claim, "Or let another node be tried:"))
-    elif storage_class.delays_binding:
-        notes.insert(1, "The provisioner gave up on the last node, so the pod is scheduled again.")
+
+    def notes() -> Notes:
+        yield quote(warning)
+        yield from provisioner_logs(evidence, claim, driver)
+        if claim.selected_node:
+            yield _unselect(claim, "Or let another node be tried:")
+        elif storage_class.delays_binding:
+            yield "The provisioner gave up on the last node, so the pod is scheduled again."
+
     summary = f"{driver} keeps failing to provision {_subject(claim)}"
-    return Finding(Diagnosis.PROVISIONING_FAILING, summary, notes)
+    return Finding(Diagnosis.PROVISIONING_FAILING, summary, notes(), quotes=[warning])
 
 
 def is_under_way(evidence: Evidence, claim: Claim) -> bool:
@@ -120,10 +129,10 @@ def _is_overtaken(evidence: Evidence, claim: Claim, since: Object, warning: Even
         return False  # its writer's clock is off
     # Events expire within hours. An older one is in an old dump, where the clock is no guide.
     age = timedelta(seconds=evidence.history.seconds_since(warning.last_seen))
-    if claim.selected_node and _SILENCE < age < _OLD_DUMP:
+    if claim.selected_node and SILENCE < age < OLD_DUMP:
         return True
     later: list[datetime | None] = [events[0].last_seen, since.metadata.creation_timestamp]
-    return any(time and time - warning.last_seen > _SILENCE for time in later)
+    return any(time and time - warning.last_seen > SILENCE for time in later)
 
 
 def _is_about_another_node(evidence: Evidence, claim: Claim, warning: Event) -> bool:
@@ -134,28 +143,27 @@ def _is_about_another_node(evidence: Evidence, claim: Claim, warning: Event) -> 
     return bool(evidence.nodes(words))
 
 
-def _migrated_driver_absent(evidence: Evidence, delayed: DelayedClaim) -> Finding | None:
+def _driver_nowhere(evidence: Evidence, delayed: DelayedClaim) -> Finding | None:
     claim, storage_class = delayed
     driver = csi_driver_of(storage_class.provisioner)
-    if driver == storage_class.provisioner:
+    is_migrated = driver != storage_class.provisioner
+    evidence.reader.prefetch(Read(kinds.DRIVERS))
+    is_csi = "/" not in driver and ("csi" in driver or evidence.held(kinds.DRIVERS, driver))
+    if not (is_migrated or (is_csi and evidence.reader.fetch_if_few(kinds.CSI_NODES))):
         return None
     running = evidence.nodes_running(driver)
-    if running or running is None:
+    if running or running is None or not (is_migrated or evidence.cluster.csi_nodes):
         return None
     summary = f'claim "{claim.name}" waits for CSI driver {driver}, which is not installed'
-    why = (
-        f'Class "{storage_class.name}" names {storage_class.provisioner}, which that driver serves.'
-    )
+    why = "No CSINode lists it, so its node plugin runs nowhere."
+    if is_migrated:
+        why = f'Class "{storage_class.name}" names {storage_class.provisioner}, which it serves.'
     return Finding(Cause.DRIVER_MISSING, summary, [why, *driver_absent(driver)])
 
 
 def _subject(claim: Claim) -> str:
     where = f" on node {claim.selected_node}" if claim.selected_node else ""
     return f'claim "{claim.name}"{where}'
-
-
-def _read_events(claim: Claim, driver: str) -> Step:
-    return Step(f"Read the claim's events, then the logs of {driver}:", kubectl("describe", claim))
 
 
 def selected_node_gone(claim: Claim) -> Finding:
@@ -185,19 +193,29 @@ def _unselect(claim: Claim, text: str = "Let the scheduler choose again:") -> St
     )
 
 
-def scheduler_skipped(pod: Pod, delayed: DelayedClaim) -> Finding:
+def scheduler_skipped(evidence: Evidence, pod: Pod, delayed: DelayedClaim) -> Finding:
     claim, storage_class = delayed
-    node = pod.spec.node_name
-    notes: list[str | Step] = [
-        f'Class "{storage_class.name}" is WaitForFirstConsumer, so the claim waits for a '
-        "scheduler to select a node, and no scheduler looks at a pod that has spec.nodeName.",
-        Step("Recreate the pod with a nodeSelector or node affinity in place of nodeName."),
-    ]
-    if storage_class.can_provision:
-        text = "Or select the node for the claim yourself:"
-        notes.append(Step(text, kubectl("annotate", claim, f"{SELECTED_NODE}={node}")))
+    node, scheduler = pod.spec.node_name, pod.spec.scheduler_name
+    waits = f'Class "{storage_class.name}" is WaitForFirstConsumer, so the claim waits for a '
     summary = (
         f'deadlock: the pod went to node {node} without a scheduler, and claim "{claim.name}" '
         "waits for one"
     )
+    notes: list[str | Step] = [
+        f"{waits}scheduler to select a node, and none looks at a pod that has spec.nodeName.",
+        Step("Recreate the pod with a nodeSelector or node affinity in place of nodeName."),
+    ]
+    is_foreign = scheduler not in (DEFAULT_SCHEDULER, *evidence.scheduler_names)
+    if is_foreign or evidence.history.latest(pod, ["Scheduled"]):
+        summary = (
+            f'deadlock: scheduler "{scheduler}" placed the pod on node {node} without binding '
+            f'claim "{claim.name}"'
+        )
+        notes = [
+            f"{waits}scheduler to select a node, and this one did not.",
+            Step("Use a scheduler that binds volumes, or a class that is Immediate."),
+        ]
+    if storage_class.can_provision:
+        text = "Or select the node for the claim yourself:"
+        notes.append(Step(text, kubectl("annotate", claim, f"{SELECTED_NODE}={node}")))
     return Finding(Diagnosis.SCHEDULER_SKIPPED, summary, notes)

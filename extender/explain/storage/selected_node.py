@@ -9,6 +9,7 @@ from extender.explain.findings import Diagnosis, Finding, Status
 from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler_verdict
 from extender.explain.storage.capacity import CAPACITY_CAUSES
 from extender.explain.storage.leftovers import add_half_bound
+from extender.explain.storage.populators import populating
 from extender.explain.storage.provisioning import (
     failing,
     is_under_way,
@@ -47,6 +48,9 @@ def on_selected_node(
         yield selected_node_unusable(claim, [obstacle.at(node) for obstacle in lasting], advice)
         return
 
+    if filling := populating(evidence, claim):
+        yield filling
+        return
     refusals = judge(evidence, context, {node}).refusals
     refusal = next((r for r in refusals if not _may_pass(evidence, context, r)), None)
     if refusal is None:

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import (
-    needs_attaching,
-)
+from extender.explain.evidence.mounts import needs_attaching
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
 from extender.explain.words import kubectl
 from extender.objects import kinds
@@ -28,7 +26,7 @@ def held_by_one_pod(evidence: Evidence, pod: Pod, claim: PersistentVolumeClaim) 
         if holder.key != pod.key:
             summary += f'pod "{holder.name}" on node {node} holds it'
             return _on_dead_node(evidence, node, summary) or Finding(
-                Cause.CLAIM_IN_USE, summary, _release(pod, holder)
+                Cause.CLAIM_IN_USE, summary, _release(pod, holder, claim)
             )
     return Finding(Cause.CLAIM_IN_USE, f"{summary}its holder has just left", status=Status.WAITING)
 
@@ -50,7 +48,7 @@ def held_on_another_node(evidence: Evidence, pod: Pod, bound: BoundClaim) -> Fin
             return _on_dead_node(evidence, node, summary) or Finding(
                 Diagnosis.VOLUME_IN_USE_ELSEWHERE,
                 summary,
-                _release(pod, holder),
+                _release(pod, holder, claim),
                 _while_detaching(evidence, pod) if holder.is_deleting else Status.STUCK,
             )
     for node in sorted(attached - {pod.spec.node_name}):
@@ -72,7 +70,7 @@ def rivals(evidence: Evidence, pod: Pod, claims: Iterable[BoundClaim]) -> Notes:
         if not _is_shared(volume):
             for holder, node in evidence.users_of(claim).items():
                 yield _in_use(claim, holder, node)
-                yield from _release(pod, holder)
+                yield from _release(pod, holder, claim)
                 return
 
 
@@ -114,12 +112,20 @@ def _while_detaching(evidence: Evidence, pod: Pod) -> Status:
     return Status.WAITING if age is not None and age < _DETACH_SECONDS else Status.STUCK
 
 
-def _release(pod: Pod, holder: Pod) -> Notes:
+def _release(pod: Pod, holder: Pod, claim: PersistentVolumeClaim) -> Notes:
     deployment = deployment_of(pod)
     if holder.is_deleting:
         yield Step("The holder is terminating. If that lasts:", kubectl("describe", holder))
     elif deployment is None or deployment != deployment_of(holder):
-        yield Step(f'Stop pod "{holder.name}", or give this pod a claim of its own.')
+        if "ReadWriteOncePod" not in claim.spec.access_modes:
+            yield Step(
+                f"ReadWriteOnce is per node, so run this pod on {holder.spec.node_name}, beside "
+                f'"{holder.name}": give it a pod affinity for that pod, or a nodeSelector.'
+            )
+        if (owner := claim.controller) and (owner.kind, owner.name) == ("Pod", holder.name):
+            yield f'Pod "{holder.name}" owns the claim, so stopping that pod deletes the data.'
+        else:
+            yield Step(f'Stop pod "{holder.name}", or give this pod a claim of its own.')
     elif pod.controller == holder.controller:
         yield Step(
             f'All replicas of Deployment "{deployment}" share this claim. Run one replica, or '

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import combinations, product
 
+from extender.cluster.indexes.locality import host_of, names_a_node
 from extender.explain.evidence.evidence import Evidence, remembered
 from extender.explain.evidence.mounts import Mount
 from extender.explain.findings import Diagnosis, Finding, Notes, Step
-from extender.explain.storage.provisioning import driver_absent
-from extender.explain.storage.rebuild import is_node_local, names_a_node
-from extender.explain.words import RETAIN, claims_named, kubectl, nodes_named, some
+from extender.explain.storage.driver_logs import driver_absent
+from extender.explain.words import NO_FINALIZERS, RETAIN, claims_named, kubectl, nodes_named, some
 from extender.objects import kinds
 from extender.objects.node import Node, selectable
 from extender.objects.selectors import (
@@ -46,6 +46,15 @@ def unreachable(evidence: Evidence, mount: Mount) -> Finding:
     opening = f'claim "{claim.name}" is on volume "{volume.name}", which needs {needs(volume)}'
     driver = _driver_of(volume)
     terms = _terms(evidence, mount.context, volume)
+    if blank := next((r for term in terms for r in term if r.values == ("",)), None):
+        summary = (
+            f'volume "{volume.name}" of claim "{claim.name}" has no {_scope(blank.key) or "place"}'
+        )
+        notes = [
+            "Its driver was not told where the disk is, so no new node can help. Keep the claim.",
+            *_recreate_volume(volume, "Recreate", f"with the disk's real {blank.key}"),
+        ]
+        return Finding(Diagnosis.VOLUME_LABEL_MISMATCH, f'{summary}: {blank.key} is ""', notes)
     near_misses = [miss for term in terms for miss in _near_misses(evidence, term)]
 
     driver_keys = {r.key for term in terms for r in term if driver and r.key not in _STANDARD_KEYS}
@@ -61,8 +70,11 @@ def unreachable(evidence: Evidence, mount: Mount) -> Finding:
 
     show_labels = ("get", "nodes", "--show-labels")
     summary = f"{opening}, and no such node exists"
-    if not is_node_local(volume):
-        notes: Notes = [
+    if signs := evidence.signs_of_more_nodes:
+        summary = f"{opening}, and the files have no such node, but nodes may be missing from them"
+        summary += f": {signs[min(signs)]}"
+    if not host_of(volume):
+        notes = [
             "The disk is not on a node, so its data should be intact. Keep the claim."
             if driver or volume.spec.is_on_network
             else "Keep the claim.",
@@ -220,13 +232,20 @@ def _mislabelled(
     notes: Notes = [
         "The node is there, so the data need not be lost. Do not delete the claim.",
         *([fix] if fix else []),
-        Step(
-            f"{'Or recreate' if fix else 'Recreate'} the volume object with the labels of "
-            f"{node.name}, since its affinity cannot be edited. First keep its disk:",
-            kubectl("patch", volume, "-p", RETAIN),
+        *_recreate_volume(
+            volume, "Or recreate" if fix else "Recreate", f"with the labels of {node.name}"
         ),
     ]
     return Finding(Diagnosis.VOLUME_LABEL_MISMATCH, f"{opening}, but {difference}", notes)
+
+
+def _recreate_volume(volume: PersistentVolume, verb: str, how: str) -> Notes:
+    text = f"{verb} the volume object {how}, since its affinity cannot be edited."
+    yield Step(f"{text} First keep its disk:", kubectl("patch", volume, "-p", RETAIN))
+    yield Step("Save it, and correct its nodeAffinity:", kubectl("get", volume, "-o", "yaml"))
+    yield Step("Delete the object:", kubectl("delete", volume, "--wait=false"))
+    yield Step("Let it go while it is bound:", kubectl("patch", volume, "-p", NO_FINALIZERS))
+    yield Step("Create it from the saved file. The claim is Lost until then, and binds again.")
 
 
 def conflict(mounts: Sequence[Mount], reach: Mapping[str, Set[str]]) -> Finding | None:

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.mounts import Mount
 from extender.explain.findings import Diagnosis, Explanation, Finding, Status, worst
+from extender.explain.subjects.placed import fault_in_use
 from extender.explain.subjects.pod import ClaimRow, claim_rows, explain_pod, explain_pods
 from extender.explain.subjects.unscheduled import will_bind
+from extender.explain.subjects.warnings import add_unknown_warnings
 from extender.explain.words import some
 from extender.objects.meta import ObjectMeta
 from extender.objects.pod import ClaimSource, Pod, PodSpec, Toleration, Volume
@@ -44,22 +47,24 @@ def explain_claim(evidence: Evidence, claim: PersistentVolumeClaim) -> ClaimExpl
     (row,) = claim_rows(evidence, pod)
     if held_up := [e for e in explain_pods(evidence, users, True) if e.status is not Status.OK]:
         return ClaimExplanation(row, held_up, [])
-
-    volume, name = row.mount.volume, f'claim "{claim.name}"'
-    if users and volume:
-        names = some([user.name for user in users])
-        summary = f'{name} is bound to volume "{volume.name}", and used by {names}'
-        return ClaimExplanation(row, [], [Finding(Diagnosis.HEALTHY, summary, status=Status.OK)])
-    if not volume or not row.is_known or row.nodes == set():
+    if row.mount.volume and (fault := fault_in_use(evidence, row.mount)):
+        findings = [fault]
+    elif not (row.mount.volume and (users or (row.is_known and row.nodes != set()))):
         findings = explain_pod(evidence, pod).findings
         if findings[0].cause not in (Diagnosis.STORAGE_FINE, Cause.CLAIM_IN_USE):
             return ClaimExplanation(row, [], findings)
-    if volume:
-        summary = (
-            will_bind(row.mount) or f'{name} is bound to volume "{volume.name}", and not in use'
-        )
-        return ClaimExplanation(row, [], [Finding(Diagnosis.HEALTHY, summary, status=Status.OK)])
-    summary = f"{name} gets its volume when a pod first uses it, which is normal"
-    return ClaimExplanation(
-        row, [], [Finding(Diagnosis.CLAIM_UNUSED, summary, status=Status.WAITING)]
-    )
+        findings = [_well(row.mount, users)]
+    else:
+        findings = [_well(row.mount, users)]
+    add_unknown_warnings(evidence, [claim], findings)
+    return ClaimExplanation(row, [], findings)
+
+
+def _well(mount: Mount, users: list[Pod]) -> Finding:
+    name = f'claim "{mount.name}"'
+    if mount.volume is None:
+        summary = f"{name} gets its volume when a pod first uses it, which is normal"
+        return Finding(Diagnosis.CLAIM_UNUSED, summary, status=Status.WAITING)
+    use = f"used by {some([user.name for user in users])}" if users else "not in use"
+    summary = will_bind(mount) or f'{name} is bound to volume "{mount.volume.name}", and {use}'
+    return Finding(Diagnosis.HEALTHY, summary, status=Status.OK)

@@ -1,6 +1,7 @@
 """What a drain of one node would do, worked out by playing it through in a private view."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
@@ -20,6 +21,7 @@ from extender.explain.subjects.simulation import evict, place, recreate_empty
 from extender.fit.nodes import CORDON, tolerates
 from extender.objects import kinds
 from extender.objects.affinity import NodeAffinity
+from extender.objects.disruption import Objection, is_ready, objection_to_evicting
 from extender.objects.node import Node, selectable
 from extender.objects.pod import Pod
 from extender.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement, matches
@@ -41,6 +43,7 @@ class Move:
     outcome: Outcome
     explanation: Explanation | None = None  # of the pod that replaces it
     claims: list[PersistentVolumeClaim] = field(default_factory=list)  # that tie it to the node
+    objection: Objection | None = None  # of a disruption budget, on which the drain would hang
 
 
 @dataclass
@@ -66,6 +69,8 @@ class Drain:
             Outcome.PENDING: Status.STUCK,
             Outcome.UNKNOWN: Status.UNKNOWN,
         }
+        if any(move.objection for move in self.moves):
+            return Status.STUCK
         return worst(statuses.get(move.outcome, Status.OK) for move in self.moves)
 
 
@@ -96,6 +101,8 @@ def explain_drain(evidence: Evidence, node: Node) -> Drain:
         move.explanation = _schedule(evidence, successors[move.pod])
         move.outcome = _outcome(move, move.explanation)
 
+    _apply_budgets(evidence, leaving)
+
     # What room the pods that move have left is there to rebuild the others.
     for move in (move for move in leaving if move.outcome is Outcome.TIED):
         _rebuild(evidence, successors[move.pod], move.claims, volumes)
@@ -110,6 +117,21 @@ def explain_drain(evidence: Evidence, node: Node) -> Drain:
     moves = sorted([*leaving, *moves], key=lambda move: (order.index(move.outcome), move.pod.key))
     only_there = [*volumes.values(), *_last_replicas(evidence, name, volumes)]
     return Drain(node, moves, only_there, snapshots, holds)
+
+
+def _apply_budgets(evidence: Evidence, moves: list[Move]) -> None:
+    """A budget gets its allowance back only from a pod whose successor finds a node."""
+    namespaces = {move.pod.namespace for move in moves}
+    evidence.reader.fetch(*(Read(kinds.DISRUPTION_BUDGETS, name) for name in namespaces))
+    budgets = [deepcopy(budget) for budget in evidence.all_held(kinds.DISRUPTION_BUDGETS)]
+    for move in sorted(moves, key=lambda move: move.outcome is Outcome.MOVES):
+        pod = move.pod
+        move.objection = objection_to_evicting(pod, budgets)
+        comes_back = pod.controller and move.outcome not in (Outcome.TIED, Outcome.PENDING)
+        if is_ready(pod) and not (move.objection or comes_back):
+            for budget in (budget for budget in budgets if budget.covers(pod)):
+                budget.status.disruptions_allowed -= 1
+                budget.status.current_healthy -= 1
 
 
 def _scheduling_order(pod: Pod) -> tuple[object, ...]:

@@ -15,12 +15,14 @@ from extender.explain.evidence.mounts import (
 from extender.explain.evidence.needs import fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Explanation, Status, could_not_tell
+from extender.explain.nodes.scheduler_filters import scheduler_verdict
 from extender.explain.storage.claim_faults import bad_claim
+from extender.explain.storage.giving_up import start_afresh
 from extender.explain.storage.holds import own_hold
-from extender.explain.storage.rebuild import start_afresh
-from extender.explain.subjects.placed import past_starting, starting
+from extender.explain.subjects.placed import is_unready, past_starting, starting
 from extender.explain.subjects.simulation import place
 from extender.explain.subjects.unscheduled import Unscheduled, stranded, unattended
+from extender.explain.subjects.warnings import add_unknown_warnings
 from extender.objects import kinds
 from extender.objects.pod import Pod
 from extender.rules.model import Unread
@@ -29,6 +31,27 @@ _MANY = 100  # for this many pods, reading the whole cluster once is the quickes
 
 
 def explain_pod(evidence: Evidence, pod: Pod) -> Explanation:
+    mounts = [] if pod.is_finished else mounts_of(evidence, pod)
+    try:
+        is_pending = pod.status.phase == "Pending" and not pod.is_deleting
+        explanation = (_pending if is_pending else past_starting)(evidence, pod, mounts)
+    except Unread as error:
+        explanation = Explanation(pod, [could_not_tell(error)], [])
+    findings = explanation.findings
+    # That no scheduler came is inferred from silence, so a fault that was seen goes before it.
+    findings.sort(key=lambda f: (f.status.rank, f.cause is Diagnosis.NO_SCHEDULER))
+    findings[0].add_notes(own_hold(evidence, pod))
+    if giving_up := [finding for finding in findings if finding.lost_claims]:
+        claims = [claim for finding in giving_up for claim in finding.lost_claims]
+        giving_up[-1].add_notes(start_afresh(evidence, pod, claims))
+    if not (pod.is_finished or pod in evidence.unapplied or evidence.reader.is_supposing):
+        objects = [pod, *(mount.claim for mount in mounts if mount.claim)]
+        is_ready = not (is_unready(pod) or pod.is_deleting)
+        add_unknown_warnings(evidence, objects, findings, is_ready)
+    return explanation
+
+
+def _pending(evidence: Evidence, pod: Pod, mounts: Sequence[Mount]) -> Explanation:
     explanation = Explanation(pod, [], [])
     findings = explanation.findings
 
@@ -37,15 +60,18 @@ def explain_pod(evidence: Evidence, pod: Pod) -> Explanation:
         try:
             yield
         except Unread as error:
-            findings.append(could_not_tell(error))
+            findings.append(finding := could_not_tell(error))
+            if said := scheduler_verdict(pod):
+                finding.add_notes([f"The scheduler says: {said.message or said.reason}"])
 
-    if pod.status.phase != "Pending" or pod.is_deleting:
-        with unless_unread():
-            findings.append(past_starting(evidence, pod))
-        findings[0].add_notes(own_hold(evidence, pod))
-        return explanation
+    def look_for_node(among: Sequence[Mount]) -> None:
+        diagnosis = Unscheduled(evidence, pod, among)
+        try:
+            findings.extend(diagnosis.findings())
+        finally:
+            explanation.not_checked = diagnosis.not_checked
+            explanation.open_node = diagnosis.open_node
 
-    mounts = mounts_of(evidence, pod)
     if not pod.spec.node_name:
         findings += unattended(evidence, pod, mounts)
     if faulty := [mount for mount in mounts if mount.fault]:
@@ -53,33 +79,29 @@ def explain_pod(evidence: Evidence, pod: Pod) -> Explanation:
             with unless_unread():
                 findings.append(bad_claim(evidence, mount))
         with suppress(Unread):
-            findings += stranded(evidence, mounts)
-    elif pod.spec.node_name:
-        with unless_unread():
-            findings += starting(evidence, pod, mounts)
+            if pod in evidence.unapplied and all(f.status is Status.WAITING for f in findings):
+                look_for_node([mount for mount in mounts if not mount.fault])
+                explanation.not_checked.append("room for volumes whose class binds at once")
+            else:
+                findings += stranded(evidence, mounts)
     else:
-        diagnosis = Unscheduled(evidence, pod, mounts)
         with unless_unread():
-            findings += diagnosis.findings()
-        explanation.not_checked, explanation.open_node = diagnosis.not_checked, diagnosis.open_node
-    # That no scheduler came is inferred from silence, so a fault that was seen goes before it.
-    findings.sort(key=lambda f: (f.status.rank, f.cause is Diagnosis.NO_SCHEDULER))
-    findings[0].add_notes(own_hold(evidence, pod))
-    if giving_up := [finding for finding in findings if finding.lost_claims]:
-        claims = [claim for finding in giving_up for claim in finding.lost_claims]
-        giving_up[-1].add_notes(start_afresh(pod, claims))
+            if pod.spec.node_name:
+                findings += starting(evidence, pod, mounts)
+            else:
+                look_for_node(mounts)
     return explanation
 
 
 def explain_pods(evidence: Evidence, pods: Iterable[Pod], with_notes: bool) -> list[Explanation]:
-    """Those of the pods that are not simply running or finished.
+    """Those of the pods that are not simply Ready or finished.
 
     Pods from manifests come last, and each takes its place before the next is judged.
     """
     suspects = _suspects(evidence, [pod for pod in pods if not pod.is_finished])
     if len(suspects) > _MANY:
         evidence.reader.prefetch(*map(Read, kinds.VIEW_KINDS))
-    fetch_claims_of(evidence, (pod for pod in suspects if pod.status.phase == "Pending"))
+    fetch_claims_of(evidence, suspects)
     applied = sorted((pod for pod in suspects if pod not in evidence.unapplied), key=_key)
     explanations = []
     for pod in (*applied, *(pod for pod in suspects if pod in evidence.unapplied)):
@@ -111,10 +133,11 @@ def _suspects(evidence: Evidence, pods: Sequence[Pod]) -> list[Pod]:
     """A pod on a dead node still says that it is Running."""
     homes = {pod.spec.node_name for pod in pods} - {""}
     evidence.reader.prefetch(*(Read(kinds.NODES, name=name) for name in homes))
-    dead = {node.name for node in evidence.nodes(homes) if node.is_down}
-    return [
-        p for p in pods if p.status.phase == "Pending" or p.is_deleting or p.spec.node_name in dead
-    ]
+    alive = {node.name for node in evidence.nodes(homes) if not node.is_down}
+    dead = {node.name for node in evidence.nodes(homes - alive)}
+    if kinds.NODES in evidence.cluster.known:
+        dead = homes - alive
+    return [p for p in pods if is_unready(p) or p.is_deleting or p.spec.node_name in dead]
 
 
 def _key(pod: Pod) -> str:

@@ -1,19 +1,16 @@
 """Play the scheduler and the controllers in a private view, to judge pods one after another."""
 
-from typing import TypeVar
-
 from msgspec.structs import replace
 
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import context_of, mounts_of
+from extender.explain.storage.giving_up import emptied
 from extender.objects import kinds
-from extender.objects.meta import Annotations, Object, ObjectMeta, OwnerReference
+from extender.objects.meta import Object, OwnerReference
 from extender.objects.pod import Pod, PodStatus
 from extender.objects.volumes import PersistentVolumeClaim, Phase
 from extender.rules.static_volumes import StaticMatcher
 from extender.state.defaults import bound_pair
-
-Meta = TypeVar("Meta", bound=ObjectMeta)
 
 
 def place(evidence: Evidence, pod: Pod, node: str) -> None:
@@ -31,11 +28,13 @@ def place(evidence: Evidence, pod: Pod, node: str) -> None:
                 replace(claim, metadata=replace(claim.metadata, annotations=annotations))
             )
     evidence.reader.suppose(*changed)
+    evidence.given_pods[node] += 1
 
 
 def evict(evidence: Evidence, pod: Pod) -> Pod:
     """Take the pod off its node, and return the pod that replaces it."""
-    metadata = _renewed(pod.metadata)
+    uid = f"after {pod.uid or pod.key}"
+    metadata = replace(pod.metadata, uid=uid, creation_timestamp=None, deletion_timestamp=None)
     successor = Pod(metadata, replace(pod.spec, node_name=""), PodStatus())
     evidence.reader.suppose(successor)
     owner = OwnerReference("Pod", pod.name, successor.uid, controller=True)
@@ -51,18 +50,11 @@ def recreate_empty(
     owners: tuple[OwnerReference, ...] | None = None,
 ) -> None:
     """Replace the claim with a new one of the same name, class and size."""
-    metadata = _renewed(claim.metadata)
-    metadata.annotations = Annotations(storage_class=claim.metadata.annotations.storage_class)
-    metadata.owner_references = metadata.owner_references if owners is None else owners
-    spec = replace(claim.spec, volume_name="", data_source=None, data_source_ref=None)
+    new = emptied(claim)
+    new.metadata.owner_references = claim.metadata.owner_references if owners is None else owners
     volume = evidence.held(kinds.VOLUMES, claim.spec.volume_name)
     if volume and volume.spec.claim_ref:
         earlier = replace(volume.spec.claim_ref, uid=claim.uid or "earlier")
         released = replace(volume, spec=replace(volume.spec, claim_ref=earlier))
         evidence.reader.suppose(replace(released, status=Phase("Released")))
-    evidence.reader.suppose(replace(claim, metadata=metadata, spec=spec, status=Phase("Pending")))
-
-
-def _renewed(metadata: Meta) -> Meta:
-    uid = f"after {metadata.uid or metadata.namespace + '/' + metadata.name}"
-    return replace(metadata, uid=uid, creation_timestamp=None, deletion_timestamp=None)
+    evidence.reader.suppose(new)

@@ -6,15 +6,16 @@ Storage is cleared only if it allows every node, so that the pod would be as stu
 """
 
 import heapq
-import re
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 
+from extender.cluster.indexes.locality import host_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import Mount, context_of, judge, reach_of
+from extender.explain.evidence.mounts import Mount, context_of, judge, mounts_of, reach_of
 from extender.explain.evidence.needs import fetch_for_judging
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
+from extender.explain.nodes.autoscaler import with_autoscaler
 from extender.explain.nodes.obstacles import (
     Obstacle,
     blocked,
@@ -26,6 +27,7 @@ from extender.explain.nodes.obstacles import (
 from extender.explain.nodes.preemption import preempting
 from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler_verdict
 from extender.explain.storage.capacity import room_in_doubt
+from extender.explain.storage.giving_up import rebuild_replica
 from extender.explain.storage.holds import (
     HOLD_CAUSES,
     fetch_holds,
@@ -34,12 +36,12 @@ from extender.explain.storage.holds import (
 )
 from extender.explain.storage.leftovers import add_half_bound
 from extender.explain.storage.matching import no_volume, unbound_volumes, volumes_of_class
-from extender.explain.storage.provisioning import failing
-from extender.explain.storage.rebuild import rebuild_replica
+from extender.explain.storage.provisioning import failing, shown_by_objects
 from extender.explain.storage.refusals import refused
 from extender.explain.storage.selected_node import on_selected_node
 from extender.explain.storage.sharing import rivals
 from extender.explain.storage.topology import conflict, unreachable
+from extender.explain.subjects.warnings import ABOUT_STORAGE
 from extender.explain.words import claims_named, duration, kubectl, listed, some
 from extender.objects import kinds
 from extender.objects.pod import Pod
@@ -50,7 +52,7 @@ from extender.state.defaults import volume_for
 _SCHEDULER_SECONDS = 30
 _FIRST_TRY = 8  # nodes whose pods are read first, since one open node is enough
 _READ_IN_FULL = 100  # with more nodes, attach slots are read only where they decide
-_ABOUT_STORAGE = re.compile("volume|storage|disk|pvc|csi", re.IGNORECASE)
+_ADD_A_NODE = Step("Add a node that the pod may use, with room for its volumes.")
 _OTHER_FILTERS = "preemption, dynamic resources and other scheduler plugins"
 
 # Refusals that say where the storage is. The others could be fixed on the node that they refuse.
@@ -143,13 +145,15 @@ class Unscheduled:
         if not verdict.fits:
             return self._refused_everywhere(verdict)
         obstacles = self._filters.obstacles(verdict.fits)
-        if reach or verdict.refusals:
-            return self._blocked_where_storage_allows(verdict, obstacles)
+        is_local = any(host_of(volume) for _, volume in context.bound)
+        if verdict.refusals or (reach and (is_local or not self._allows_every_node(verdict.fits))):
+            first, *others = self._blocked_where_storage_allows(verdict, obstacles)
+            return [first if is_local else with_autoscaler(evidence, self._pod, first), *others]
         finding = blocked("storage is fine: it allows", verdict.fits, obstacles, is_all=True)
         if finding.status is Status.STUCK:
             finding.cause = Diagnosis.STORAGE_FINE
         finding.add_notes(self._about_others())
-        return [finding]
+        return [with_autoscaler(evidence, self._pod, finding)]
 
     def _all_nodes(self) -> set[str]:
         """They are fetched side by side with the other long lists that the rules will need."""
@@ -161,7 +165,7 @@ class Unscheduled:
         holds = obeys_holds(evidence, self._pod)
         verdict = judge(evidence, context, nodes, in_full=set())
         candidates = self._filters.candidates(verdict.fits) if verdict.fits else set()
-        first = set(heapq.nsmallest(_FIRST_TRY, candidates))
+        first = set(heapq.nsmallest(_FIRST_TRY, candidates, key=self._preference))
         for batch in filter(None, (first, candidates - first)):
             if free := without(batch, self._filters.obstacles(batch)):
                 if holds:
@@ -169,7 +173,8 @@ class Unscheduled:
                 if holds or not evidence.reader.is_complete:
                     verdict = judge(evidence, context, nodes, in_full=first | free, holds=holds)
                 if open_nodes := free & verdict.fits:
-                    self.open_node = min(verdict.without_avoided().fits & free or open_nodes)
+                    best = verdict.without_avoided().fits & free or open_nodes
+                    self.open_node = min(best, key=self._preference)
                     return verdict
                 self._held += _among(
                     [r for r in verdict.refusals if r.reason.cause in HOLD_CAUSES], free
@@ -178,6 +183,10 @@ class Unscheduled:
         if len(nodes) <= _READ_IN_FULL and not evidence.reader.is_complete:
             return judge(evidence, context, nodes)
         return judge(evidence, context, nodes, in_full=set()) if holds and candidates else verdict
+
+    def _preference(self, node: str) -> tuple[int, str]:
+        """A simulation spreads its pods, as a scheduler would."""
+        return self._evidence.given_pods.get(node, 0), node
 
     def _without_nodes(self) -> list[Finding]:
         """What can be told without the nodes, as from manifests alone."""
@@ -213,7 +222,11 @@ class Unscheduled:
             return [Finding(Diagnosis.STORAGE_FINE, summary, details, Status.WAITING)]
         if held := kept_out_by_message(pod):
             return [held]
-        failures = (failing(evidence, delayed, since=pod) for delayed in self._context.delayed)
+        failures = (
+            failure and (shown_by_objects(evidence, delayed) or failure)
+            for delayed in self._context.delayed
+            for failure in [failing(evidence, delayed, since=pod)]
+        )
         if findings := list(filter(None, failures)):
             for finding in findings:
                 add_half_bound(evidence, self._context, finding)
@@ -243,7 +256,7 @@ class Unscheduled:
         unread = self._evidence.reader.unread.keys() - {kinds.NAMESPACES}
         if not self._context.delayed:
             unread.discard(kinds.EVENTS)
-        return bool(self._pod.spec.volumes and (unread or _ABOUT_STORAGE.search(scheduler_says)))
+        return bool(self._pod.spec.volumes and (unread or ABOUT_STORAGE.search(scheduler_says)))
 
     def _allows_every_node(self, allowed: Set[str]) -> bool:
         reader = self._evidence.reader
@@ -256,6 +269,12 @@ class Unscheduled:
         if otherwise_open := without(nodes, obstacles):
             return self._refused(_among(verdict.refusals, otherwise_open), obstacles)
         meant = without(nodes, (obstacle for obstacle in obstacles if obstacle.is_intended))
+        if not meant and not self._context.bound:  # so no room on any of them would help
+            finding = blocked(
+                "more disk would not help: storage is short on", nodes, obstacles, True
+            )
+            finding.notes = chain([_ADD_A_NODE], finding.notes)
+            return [finding]
         findings = self._refused(_among(verdict.refusals, meant or nodes), [])
         findings[0].add_notes(["Each node has another obstacle too:", *overview(obstacles)])
         return findings
@@ -282,6 +301,15 @@ class Unscheduled:
             finding.notes = chain(rivals(evidence, self._pod, self._context.bound), finding.notes)
         if not causes.isdisjoint(_BETWEEN_PODS):
             finding.add_notes(self._without_volumes(allowed))
+        rivals_there = [obstacle.rival_at(node) for obstacle in there if obstacle.rival_at]
+        if rival := next((r for r in rivals_there if self._is_pinned(r, node)), None):
+            finding.summary += f"; both have their data on {node}, so neither can move"
+            opening = f'To part it from "{rival.name}"'
+            finding.notes = chain(
+                self._without_volumes(allowed),
+                list(rebuild_replica(evidence, self._pod, node, opening))
+                or [Step("Give one of the two a volume on another node, or relax the rule.")],
+            )
         if len(allowed) == 1 and causes & {Diagnosis.NODE_CORDONED, Diagnosis.NODE_NOT_READY}:
             finding.add_notes(rebuild_replica(evidence, self._pod, node))
         findings = [finding, *self._refused(refusals, [])]
@@ -303,6 +331,10 @@ class Unscheduled:
             if not new_claims.isdisjoint(refusal.reason.claims):
                 add_half_bound(evidence, context, finding)
         return findings
+
+    def _is_pinned(self, rival: Pod, node: str) -> bool:
+        mounts = mounts_of(self._evidence, rival)
+        return any(reach_of(self._evidence, mount) == {node} for mount in mounts)
 
     def _without_volumes(self, allowed: Set[str]) -> Notes:
         if self._evidence.reader.fetch_if_few(kinds.NODES):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.findings import Diagnosis, Explanation, Finding, Status, Step, by_cause, worst
 from extender.explain.subjects.pod import explain_pods
-from extender.explain.words import count, some
+from extender.explain.words import count, quote, some
 from extender.objects import kinds
 from extender.objects.meta import Condition
 from extender.objects.pod import Pod
@@ -80,14 +80,17 @@ def explain_job(
 
 
 def _not_created(evidence: Evidence, owner: Workload | Job) -> list[Finding]:
+    """A Deployment's events are on its ReplicaSet, but it copies the error to a condition."""
     event = evidence.history.latest(owner, ["FailedCreate", "SuccessfulCreate"])
-    if event is None or event.reason == "SuccessfulCreate":
+    failures = (
+        c for c in owner.status.conditions if (c.type, c.status) == ("ReplicaFailure", "True")
+    )
+    failure = event if event and event.reason == "FailedCreate" else next(failures, None)
+    if failure is None:
         return []
     step = Step("Often a quota is used up:", ("describe", "-n", owner.namespace, "resourcequota"))
     summary = "its controller cannot create a pod or a claim"
-    return [
-        Finding(Diagnosis.PODS_NOT_CREATED, summary, [f"{event.reason}: {event.message}", step])
-    ]
+    return [Finding(Diagnosis.PODS_NOT_CREATED, summary, [quote(failure), step])]
 
 
 def _tally(workload: Workload, number: int, what: str) -> str:
