@@ -36,6 +36,8 @@ class Driver:
     # capacity. Nodes are then scored by what has been requested of them.
     uses_node_file_system = False
 
+    makes_block_volumes = True
+
     # Whether a PersistentVolume's capacity is its own size. If not, its claim's request stands in.
     states_volume_size = True
 

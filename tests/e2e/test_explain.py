@@ -5,7 +5,9 @@ import re
 import shlex
 
 import pytest
+from click.testing import CliRunner
 
+from extender.cli import main
 from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.objects.kinds import ALL_KINDS
 from tests.harness import custom
@@ -15,6 +17,7 @@ from tests.unit import explain_cases as c
 from tests.unit import test_explain_holds as h
 from tests.unit.explain_field_cases import FIELD_CASES
 from tests.unit.explaining import as_of_now, explain, report, words
+from tests.unit.test_explain_manifests import CHANGES, as_yaml
 from tests.unit.test_explain_subjects import DRAINS as ALL_DRAINS
 
 RBAC = "rbac.authorization.k8s.io"
@@ -77,6 +80,10 @@ def reader(still_plane):
     )
 
 
+def dump_of(source):
+    return CliRunner().invoke(main, ["dump", source], catch_exceptions=False).stdout
+
+
 def without_durations(answer):
     """Time passes between two runs."""
     return re.sub(r"\d+ (second|minute|hour)s?", "a while", json.dumps(answer))
@@ -85,8 +92,7 @@ def without_durations(answer):
 @pytest.mark.parametrize("case", STAGED.values(), ids=STAGED)
 def test_reading_in_part_says_what_the_whole_dump_does(still, reader, tmp_path, case):
     write(still, case.objects)
-    lists = [still.api.call("GET", kind.path()) for kind in ALL_KINDS]
-    (tmp_path / "dump.json").write_text(json.dumps(lists))
+    (tmp_path / "dump.json").write_text(dump_of(reader))
 
     live = report("app", reader)
     assert live["pods"][0]["cause"] == case.cause
@@ -117,6 +123,39 @@ def test_the_suggested_command_removes_the_cause(still, name):
     assert command[:2] == ["kubectl", source]
     still.kubectl(*command[2:])
     assert report("app", source)["pods"][0]["cause"] != case.cause
+
+
+def test_a_dump_has_all_that_is_read_and_nothing_else(still, reader, tmp_path):
+    container = {"name": "main", "image": "private", "env": [{"name": "KEY", "value": "private"}]}
+    notes = {"note": "private", "volume-extender/budget.fast": "70Gi"}
+    node = c.changed(c.N1, "metadata", annotations=notes)
+    pod = c.changed(c.app("data", containers=[container]), "metadata", annotations=notes)
+    write(still, node, c.FAST, m.capacity("n1", "100Gi"), m.claim("data", "80Gi"), pod)
+    (tmp_path / "dump.json").write_text(text := dump_of(reader))
+
+    assert "private" not in text and '"f:capacity"' in text
+    assert report("app", "--state", tmp_path)["pods"][0]["cause"] == "over_budget"
+    for command in (["capacity"], ["explain", "node/n1"]):
+        live, dumped = (
+            CliRunner().invoke(main, [*command, source])
+            for source in (reader, f"--state={tmp_path}")
+        )
+        assert (dumped.exit_code, dumped.output) == (live.exit_code, live.output)
+
+
+@pytest.mark.parametrize("name", [name for name in CHANGES if "does not expand" not in name])
+def test_manifests_are_judged_against_the_live_cluster(still, reader, name):
+    cluster, manifests, status, _ = CHANGES[name]
+    write(
+        still,
+        [
+            {**obj, "status": {}} if "replicas" in obj.get("spec", {}) else obj
+            for obj in m.flatten(cluster)
+        ],
+    )
+    result = explain("-f", "-", reader, input=as_yaml(manifests))
+
+    assert result.exit_code == status, result.output
 
 
 @pytest.mark.parametrize("form", ["yaml", "json"])

@@ -3,8 +3,12 @@
 import shlex
 
 import pytest
+from click.testing import CliRunner
 
+from extender.cli import main
+from tests.e2e.test_rebuild import all_ready
 from tests.harness import manifests as m
+from tests.harness.living import database
 from tests.harness.plane import VOLUME_CONTROLLERS, ControlPlane
 from tests.harness.process import wait_for
 from tests.harness.stage import Stage
@@ -79,17 +83,93 @@ def wait_for_new_node(cluster, old_node):
     assert cause_of(cluster, "db-0") == "storage_fine"
 
 
-def test_a_replica_is_rebuilt_after_a_drain_that_was_foretold(cluster):
-    node = start_database(cluster, replicas=2)
-    assert explain(f"node/{node}", cluster.source).exit_code == 1
-    volumes = report(f"node/{node}", cluster.source)["drain"]["volumes"]
-    (spare,) = {volume["rebuildOn"] for volume in volumes}
+def test_a_replica_is_rebuilt_after_a_drain_that_was_foretold(living):
+    living.create(map(m.node, ["n0", "n1", "n2"]), m.static_class())
+    living.create(m.volume(f"v{i}", m.on(f"n{i}")) for i in range(3))
+    living.start()
+    living.create(database(replicas=2))
+    all_ready(living, replicas=2)
+    node, source = living.node_of("db-0"), f"--kubeconfig={living.plane.kubeconfig()}"
+    assert explain(f"node/{node}", source).exit_code == 1
+    (volume,) = report(f"node/{node}", source)["drain"]["volumes"]
 
-    cluster.plane.kubectl("drain", node)
-    follow_advice(cluster, "db-0", "node_cordoned", "delete")
+    living.plane.kubectl("drain", node)
+    wait_for(lambda: living.api.get("Pod", "db-0"), "its successor")
+    command = shlex.split(report("db-0", source)["pods"][0]["findings"][0]["steps"][-1]["command"])
 
-    wait_for_new_node(cluster, node)
-    assert cluster.node_of("db-0") == spare
+    assert CliRunner().invoke(main, [*command[1:], "--yes"]).exit_code == 0
+    assert living.node_of("db-0") == volume["rebuildOn"]
+
+
+def steps_for(cluster, subject):
+    found = report(subject, cluster.source)
+    findings = found.get("findings") or found["pods"][0]["findings"]
+    return [shlex.split(s["command"])[2:] for s in findings[0]["steps"] if s["command"]]
+
+
+def test_a_running_replica_whose_claim_was_deleted_ends_on_its_own_volume(cluster):
+    cluster.start_driver({"n1": 100})
+    cluster.start()
+    cluster.create(database(class_name="fast", terminationGracePeriodSeconds=0))
+    cluster.all_placed(1)
+    cluster.api.patch_status("Pod", "db-0", {"phase": "Running"})
+    old = cluster.api.get(CLAIM, "data-db-0")
+    cluster.plane.kubectl("delete", "pvc/data-db-0", "--wait=false")
+
+    for command in steps_for(cluster, "pvc/data-db-0"):
+        cluster.plane.kubectl(*command)
+
+    def new_volume():
+        new = cluster.api.get(CLAIM, "data-db-0")
+        is_new = new and new["metadata"]["uid"] != old["metadata"]["uid"]
+        return is_new and cluster.placements().get("db-0") and new["spec"].get("volumeName")
+
+    assert wait_for(new_volume, "the new claim", 90) == old["spec"]["volumeName"]
+
+
+def test_a_volume_is_made_again_with_its_nodes_label(cluster, tmp_path):
+    cluster.create(m.node("n1", host="short"), m.bound("data", m.on("n1")), m.pod("app", "data"))
+    cluster.settle()
+    cluster.start()
+    retain, save, *removal = steps_for(cluster, "app")
+
+    cluster.plane.kubectl(*retain)
+    (saved := tmp_path / "pv.yaml").write_text(
+        cluster.plane.kubectl(*save).stdout.replace("- n1", "- short")
+    )
+    for command in removal:
+        cluster.plane.kubectl(*command)
+    cluster.plane.kubectl("create", "-f", saved)
+
+    assert cluster.placed("app", 90) == "n1"
+    assert cluster.api.get(CLAIM, "data")["spec"]["volumeName"] == "pv-data"
+
+
+@pytest.mark.parametrize(("step", "claim"), [(0, "data"), (1, "another")])
+def test_a_released_volume_is_used_again(cluster, step, claim):
+    reference = {"namespace": "default", "name": "data", "uid": "earlier"}
+    cluster.create(c.STATIC, m.volume("v", claimRef=reference))
+    cluster.settle()
+    cluster.start()
+
+    cluster.plane.kubectl(*steps_for(cluster, "pv/v")[step])
+    cluster.create(m.claim(claim, class_name="local"), m.pod("app", claim))
+
+    assert cluster.placed("app") == "n1"
+    assert cluster.api.get(CLAIM, claim)["spec"]["volumeName"] == "v"
+
+
+def test_what_a_lost_node_has_left_is_removed(cluster):
+    reference = {"namespace": "default", "name": "data", "uid": "earlier"}
+    volume = m.volume("v", m.on("gone"), claimRef=reference)
+    cluster.create(c.N1, c.changed(volume, "metadata", finalizers=["example.com/driver"]))
+    cluster.settle()
+    assert "explain pv/v" in explain("node/gone", cluster.source).output
+
+    for command in steps_for(cluster, "pv/v"):
+        cluster.plane.kubectl(*command)
+
+    assert "not found" in explain("node/gone", cluster.source).output
 
 
 def test_a_pod_starts_afresh_when_its_node_is_gone(cluster):
@@ -135,11 +215,9 @@ def test_a_finished_pod_lets_go_of_a_deleted_claim_whose_data_is_kept(cluster):
 
     follow_advice(cluster, "app", "claim_deleting", "patch", "delete")
 
-    def volume_phase():
-        return cluster.api.get("PersistentVolume", "pv-data")["status"]["phase"]
-
-    wait_for(lambda: volume_phase() == "Released", "the claim to go", 60)
-    assert cause_of(cluster, "app") == "claim_not_found"
+    wait_for(lambda: cause_of(cluster, "app") == "claim_not_found", "the claim to go", 60)
+    cluster.create(m.claim("data", class_name="local"))
+    wait_for(lambda: cluster.api.get(CLAIM, "data")["spec"].get("volumeName") == "pv-data", "it")
 
 
 @pytest.mark.parametrize(

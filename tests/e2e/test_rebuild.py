@@ -139,7 +139,8 @@ def test_a_replica_is_rebuilt_and_the_way_back_leads_to_its_old_data(stage, stor
 
     assert_rebuilt(stage, home, old)
     assert replica["destination"] == stage.node_of("db-0")
-    stage.create([m.node(home)] * (fate == "gone"))
+    if fate == "gone":
+        stage.create(m.node(home))
     for step in replica["wayBack"]:
         stage.plane.kubectl(*shlex.split(step["command"])[2:])
     wait_for(lambda: stage.placements().get("db-0") == home, "the replica to be back", 90)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from tests.harness import manifests as m
 
 BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
-SCHEDULER_SAYS = "0/3 nodes are available: 3 node(s) didn't match pod anti-affinity rules."
+SCHEDULER_SAYS = "0/1 nodes are available: 1 node(s) didn't match pod anti-affinity rules."
 DATA_LOSS = "will be lost"
 
 
@@ -100,6 +100,7 @@ OTHER = m.node("other", taints=[taint("unrelated")])
 LOCAL = m.bound("data", m.on("n1"))
 DISK = m.bound("data", driver=m.DRIVER)
 FAST = m.tracked_class()
+SPARE = [m.static_class(), m.volume("spare-a", m.on("n2")), m.volume("spare-b", m.on("n2"))]
 ONE_POD = m.bound("data", modes=["ReadWriteOncePod"], driver=m.DRIVER)
 SCRATCH = [m.ephemeral("tmp")]
 UNSELECT = f"kubectl annotate -n default pvc/data {m.SELECTED_NODE}-"
@@ -181,7 +182,7 @@ NODES = {
     ),
     "the volume's node no longer exists": Case(
         "volume_node_gone",
-        [N2, LOCAL, app("data")],
+        [N2, SPARE, LOCAL, app("data")],
         [
             "Waiting will not help",
             "Restore the node",
@@ -469,7 +470,7 @@ PROVISIONING = {
 CLAIMS = {
     "a Lost claim": Case(
         "claim_lost",
-        [N1, m.bound_claim("foo", "bar", phase="Lost"), app("foo")],
+        [N2, SPARE, m.bound_claim("foo", "bar", phase="Lost"), app("foo")],
         ['claim "foo" is Lost: its volume "bar" no longer exists', DATA_LOSS],
     ),
     "a Lost claim whose volume has another claim": Case(
@@ -488,7 +489,7 @@ CLAIMS = {
             "(and 2 more causes)",
             'create PersistentVolume "bar"',
             'claim "data" is being deleted',
-            "Still there: user",
+            "to be stopped: user",
             "first retain its volume",
             'claim "absent" does not exist',
             "correct the pod's claimName",

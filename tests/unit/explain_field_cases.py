@@ -9,6 +9,7 @@ from tests.unit.explain_cases import (
     N1,
     N2,
     PLACED,
+    SPARE,
     STATIC,
     WANTS_LOCAL,
     Case,
@@ -231,7 +232,8 @@ ON_DRIVERS_NODE = m.bound("data", [m.term(DRIVER_KEY, "n1")], driver=m.DRIVER)
 TWO_LOCAL = [LOCAL, m.bound("wal", m.on("n1")), m.bound("backup", driver=m.DRIVER)]
 REPLICA = of_set(app("data", "wal", "backup"))
 PEER = of_set(running("peer", "n2"))
-REBUILD = "kubectl delete -n default pvc/data pvc/wal --wait=false"
+REBUILD = "volume-extender rebuild -n default pod/app"
+AFRESH = "kubectl delete -n default pvc/data pvc/wal --wait=false"
 
 DATA = {
     "an in-tree disk's node lacks the CSI driver": Case(
@@ -269,7 +271,13 @@ DATA = {
     ),
     "the driver runs elsewhere, and the volume's node is gone": Case(
         "volume_node_gone",
-        [m.node("n2", labels={DRIVER_KEY: "n2"}), m.csi_node("n2"), ON_DRIVERS_NODE, app("data")],
+        [
+            m.node("n2", labels={DRIVER_KEY: "n2"}),
+            m.csi_node("n2"),
+            SPARE,
+            ON_DRIVERS_NODE,
+            app("data"),
+        ],
         [DATA_LOSS],
     ),
     "a cloud disk's zone has no node": Case(
@@ -310,25 +318,31 @@ DATA = {
         [m.node("db.west.example"), m.bound("data", m.on("db.east.example")), app("data")],
     ),
     "a replica's node is gone": Case(
+        "volume_node_gone", [N2, SPARE, TWO_LOCAL, PEER, REPLICA], ["on n2", REBUILD], NO_DELETION
+    ),
+    "the only replica's node is gone, and no other has room": Case(
+        "volume_node_gone", [N2, TWO_LOCAL, REPLICA], ["add a node or room"], NO_DELETION
+    ),
+    "the only replica's node is gone": Case(
         "volume_node_gone",
-        [N2, TWO_LOCAL, REPLICA],
-        [REBUILD, "kubectl delete -n default pod/app"],
+        [N2, SPARE, TWO_LOCAL, REPLICA],
+        [AFRESH, "kubectl delete -n default pod/app"],
         never=["pvc/backup", "pvc/data --wait", "default pvc/wal"],
     ),
     "one claim is Lost, and the other's node is gone": Case(
         "claim_lost",
         [
-            N2,
+            [N2, SPARE],
             m.bound_claim("data", "gone", phase="Lost"),
             m.bound("wal", m.on("n1")),
             app("data", "wal"),
         ],
-        [REBUILD],
+        [AFRESH],
     ),
     "a replica's node is cordoned": Case(
         "node_cordoned",
         [cordoned("n1"), N2, TWO_LOCAL, PEER, REPLICA],
-        ["kubectl uncordon node/n1 2. Only if n1 will not come back", REBUILD],
+        ["kubectl uncordon node/n1 2. If n1 will not come back", REBUILD],
         never=["pvc/backup"],
     ),
     "a replica's node is dead": Case(

@@ -163,7 +163,7 @@ def test_text_from_the_cluster_stays_text(tmp_path):
 
 def test_names_in_commands_are_quoted(tmp_path):
     name = "a b; echo $(id)"
-    state = dump(tmp_path, c.N1, m.bound_claim(name, "v", phase="Lost"), c.app(name))
+    state = dump(tmp_path, c.N2, c.SPARE, m.bound_claim(name, "v", phase="Lost"), c.app(name))
     command = report("app", state)["pods"][0]["findings"][0]["steps"][1]["command"]
 
     assert shlex.split(command) == [

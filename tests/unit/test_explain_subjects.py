@@ -10,6 +10,7 @@ from tests.harness import manifests as m
 from tests.unit import explain_cases as c
 from tests.unit import explain_field_cases as f
 from tests.unit.explaining import dump, explain, report, words
+from tests.unit.test_rebuild import READY, budget
 
 
 def manifests(folder, *objects):
@@ -267,6 +268,27 @@ def test_a_drain(tmp_path, objects, pods, volumes):
     assert {volume["name"]: volume["rebuild"] for volume in drain["volumes"]} == volumes
     assert result.exit_code == int(not {"tied", "pending"}.isdisjoint(pods.values()))
     assert all(name in result.output for name in (*pods, *volumes))
+
+
+@pytest.mark.parametrize(
+    ("allowed", "pods", "refused"),
+    [
+        (0, [on_n1("a")], ["a"]),
+        (1, [on_n1("a"), on_n1("b")], []),
+        (1, [local("x"), on_n1("a", "x"), on_n1("b")], ["b"]),  # the first never comes back
+    ],
+)
+def test_a_drain_hangs_on_a_disruption_budget(tmp_path, allowed, pods, refused):
+    covered = [
+        c.changed(obj, "metadata", labels=f.DB) | {"status": READY} if obj["kind"] == "Pod" else obj
+        for obj in m.flatten(pods)
+    ]
+    state = dump(tmp_path, ROOM, covered, budget(allowed))
+    found = report(state, "node/n1")
+
+    assert [pod["name"] for pod in found["drain"]["pods"] if pod["budgets"] == ["db"]] == refused
+    assert ("would hang on disruption budget default/db" in found["verdict"]) == bool(refused)
+    assert explain(state, "node/n1").exit_code == bool(refused)
 
 
 @pytest.mark.parametrize("kind", ["Pod", "PersistentVolume"])

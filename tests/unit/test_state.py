@@ -10,7 +10,7 @@ from extender.state.documents import StateError
 from extender.state.files import load_state
 from tests.harness import manifests as m
 from tests.unit import explain_cases as c
-from tests.unit.explaining import report
+from tests.unit.explaining import explain, report
 
 OBJECTS = [
     c.changed(obj, "metadata", uid=f"uid-{n}", resourceVersion="1")
@@ -171,6 +171,45 @@ FAULTS = {
 def test_a_fault_names_the_file_the_object_and_the_cause(tmp_path, name, content, message):
     with pytest.raises(StateError, match=message):
         load_state(write(tmp_path, {name: content}) / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "stray", "content"),
+    [
+        ("a.yaml", "$ kubectl get pods -o yaml", YAML),
+        ("a.yaml", "```yaml", YAML),
+        ("a.json", "Warning: deprecated", JSON),
+    ],
+)
+def test_a_file_that_does_not_parse_is_shown_and_in_a_folder_skipped(
+    tmp_path, name, stray, content
+):
+    write(tmp_path, {name: f"{stray}\n{content}", "b.json": JSON})
+    alone, in_folder = (explain("app", "--state", path) for path in (tmp_path / name, tmp_path))
+
+    assert (alone.exit_code, f"1 | {stray}" in alone.stderr) == (2, True)
+    assert (in_folder.exit_code, f"skipped {tmp_path / name}" in in_folder.stderr) == (1, True)
+
+
+def test_states_add_up_and_one_may_be_standard_input(tmp_path):
+    write(tmp_path, {"a.json": json.dumps(OBJECTS[:-1])})
+    result = explain("app", "--state=-", f"--state={tmp_path}", input=json.dumps(OBJECTS[-1]))
+
+    assert "is cordoned" in result.output
+
+
+def test_a_manifest_does_not_unbind_a_dumped_claim(tmp_path):
+    manifest = {"kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": {}}
+    found = report(
+        "app", "--state", write(tmp_path, {"a.json": JSON, "b.json": json.dumps(manifest)})
+    )
+
+    assert (found["pods"][0]["cause"], found["claims"][0]["phase"]) == ("node_cordoned", "Bound")
+
+
+def test_a_dump_of_a_later_version_is_refused(tmp_path):
+    with pytest.raises(StateError, match="needs a later release"):
+        load_state(write(tmp_path, {"a.yaml": "{apiVersion: volume-extender/v2, kind: Dump}"}))
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -115,7 +115,7 @@ def _deleting(evidence: Evidence, pod: Pod, claim: Claim) -> Finding:
             warning = "Under the Delete policy, the data goes when the claim does."
             yield Step("To keep the data, first retain its volume:", retain, warning)
             yield Step(
-                "Then reserve it for the next claim of this name, which would get an empty one:",
+                "Then reserve it for the next claim of this name, or that one starts empty:",
                 ("patch", f"pv/{name}", "-p", HAND_BACK),
             )
         if finished := sorted(holder.name for holder in holders if holder.is_finished):

@@ -12,7 +12,7 @@ from extender.objects.event import Event
 from extender.objects.quantity import format_bytes
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 
-RESIZE_WARNINGS = ("VolumeResizeFailed", "FileSystemResizeFailed", "ExternalExpanding")
+RESIZE_WARNINGS = ("VolumeResizeFailed", "FileSystemResizeFailed")
 RESIZE_CONDITIONS = (
     "Resizing",
     "FileSystemResizePending",
@@ -34,9 +34,10 @@ def expansion(
     warnings = _warnings(evidence, claim)
     notes: list[str | Step] = [*map(quote, conditions), *map(quote, warnings[:2])]
     if obstacle := why_not_expandable(evidence, claim, volume, is_asked=True):
-        text = f"Make room, or lower the request to just over {has}, which 1.32 and later allow."
         summary = f"{asks}, and the expansion cannot happen: {obstacle}"
-        return Finding(Diagnosis.EXPANSION_FAILING, summary, [*notes, Step(text)])
+        return Finding(
+            Diagnosis.EXPANSION_FAILING, summary, [*notes, Step("Make room there."), _lower(claim)]
+        )
 
     is_on_node = volume.spec.capacity.value >= claim.request.value
     has_failed = bool(warnings) or any(c.type.endswith("Error") for c in conditions)
@@ -81,6 +82,13 @@ def why_not_expandable(
     return None
 
 
+def _lower(claim: PersistentVolumeClaim) -> Step:
+    has = claim.status.capacity.storage
+    return Step(
+        f"Or lower the request, to anything over {has}. Kubernetes 1.32 and later allow it."
+    )
+
+
 def _warnings(evidence: Evidence, claim: PersistentVolumeClaim) -> list[Event]:
     """The kubelet reports to the pod, and names the volume."""
     live = evidence.history.live_warnings
@@ -99,6 +107,7 @@ def _steps(
         yield Step(
             f"{text}a volume that no pod uses. The claim's events:", kubectl("describe", claim)
         )
+        yield _lower(claim)
         return
     for pod, node in list(evidence.users_of(claim).items())[:1]:
         if volume.spec.csi:

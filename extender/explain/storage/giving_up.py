@@ -68,14 +68,17 @@ def _rebuild(evidence: Evidence, pod: Pod, claims: Sequence[Claim], node: str, i
     if destination is None:
         yield _ADD_ROOM
     old = evidence.held(kinds.NODES, node)
-    if old and not old.spec.unschedulable:
+    is_open = old is not None and not old.spec.unschedulable
+    if is_open:
         yield Step(f"{if_}, close the node:", ("cordon", f"node/{node}"))
     yield Step(
-        f"{'Then' if old and not old.spec.unschedulable else if_ + ','} rebuild this replica on "
+        f"{'Then' if is_open else if_ + ','} rebuild this replica on "
         f"{destination or 'another node'}. The command checks first, shows its plan, and asks:",
         extender=("rebuild", "-n", pod.namespace, f"pod/{pod.name}"),
         warning="It starts empty, and has to copy its data from the others. Its volumes are kept.",
     )
+    if is_open and old and not old.is_down:
+        yield Step("Then open the node again:", ("uncordon", f"node/{node}"))
 
 
 def _destination(evidence: Evidence, pod: Pod, claims: Sequence[Claim], old: str) -> str | None:
@@ -89,6 +92,8 @@ def _destination(evidence: Evidence, pod: Pod, claims: Sequence[Claim], old: str
         others = [mount for mount in mounts_of(evidence, successor) if mount.name not in names]
         context = context_of(evidence, successor, others)
         new = [DelayedClaim(emptied(claim), classes[claim.class_name]) for claim in claims]
+        for claim, _ in new:  # the old volumes still name the old claims
+            claim.metadata.name += " (new)"
         if not all(c.delays_binding or c.can_provision for _, c in new):
             return None
         context.delayed += (delayed for delayed in new if delayed.storage_class.delays_binding)

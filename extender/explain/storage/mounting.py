@@ -1,19 +1,22 @@
 """A volume that fails to attach or mount, by the pod's events and the VolumeAttachments."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from extender.drivers import driver_of
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import needs_attaching, replicas_of
+from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Step
-from extender.explain.storage.driver_logs import node_plugin_logs
+from extender.explain.storage.driver_logs import driver_absent, node_plugin_logs
 from extender.explain.storage.provisioning import is_timeout, most_telling
-from extender.explain.words import count, kubectl, quote
+from extender.explain.words import count, kubectl, quote, some
+from extender.objects import kinds
 from extender.objects.event import Event
 from extender.objects.pod import Pod
 from extender.objects.storage import VolumeAttachment
 from extender.rules.model import PodContext
+from extender.rules.reasons import Cause
 
 _ATTACH_FAILED = "FailedAttachVolume"
 MOUNT_WARNINGS = (_ATTACH_FAILED, "FailedMount", "FailedMapVolume")
@@ -42,7 +45,8 @@ def mount_failure(evidence: Evidence, context: PodContext) -> tuple[Finding, boo
         quotes.append((warning.reason, warning.message))
     specific = [quote for quote in quotes if not is_timeout(quote[1])]
     notes = [f"{source}: {message}" for source, message in specific or quotes]
-    finding = _replicas_failed(evidence, context)
+    finding = _replicas_failed(evidence, context) or _listed_twice(pod)
+    finding = finding or _unregistered(evidence, context)
     is_specific = bool(finding or specific)
     if finding is None:
         summary = f"a volume fails to attach or mount on node {pod.spec.node_name}"
@@ -60,6 +64,39 @@ def _logs(evidence: Evidence, context: PodContext, errors: Sequence[str]) -> Not
     if csi := next(iter(named), None):
         yield from node_plugin_logs(evidence, csi.driver, pod.spec.node_name)
     yield Step("Read the pod's events, then the driver's logs:", kubectl("describe", pod))
+
+
+def _listed_twice(pod: Pod) -> Finding | None:
+    names = [
+        v.persistent_volume_claim.claim_name for v in pod.spec.volumes if v.persistent_volume_claim
+    ]
+    if name := next((name for name in names if names.count(name) > 1), None):
+        step = Step("List it once among the volumes, and mount that volume at both paths.")
+        summary = f'the pod lists claim "{name}" twice, and the kubelet mounts it only once'
+        return Finding(Diagnosis.MOUNT_FAILING, summary, [step])
+    return None
+
+
+def _unregistered(evidence: Evidence, context: PodContext) -> Finding | None:
+    node = context.pod.spec.node_name
+    evidence.reader.prefetch(Read(kinds.CSI_NODES, name=node))
+    csi_node = evidence.held(kinds.CSI_NODES, node)
+    for claim, volume in context.bound:
+        if (
+            csi_node
+            and volume.spec.csi
+            and (driver := volume.spec.csi.driver) not in csi_node.drivers
+        ):
+            summary = (
+                f'claim "{claim.name}" needs CSI driver {driver}, which is not installed on {node}'
+            )
+            notes = chain(
+                [f"Drivers that have registered there: {some(csi_node.drivers, 10)}."],
+                driver_absent(driver),
+                node_plugin_logs(evidence, driver, node),
+            )
+            return Finding(Cause.DRIVER_MISSING, summary, notes)
+    return None
 
 
 def _replicas_failed(evidence: Evidence, context: PodContext) -> Finding | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import chain
 
+from extender.drivers import driver_of
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.history import OLD_DUMP, SILENCE
 from extender.explain.evidence.reader import Read
@@ -30,6 +31,7 @@ _TIMEOUT = re.compile(
     r"|already (exists|in progress)",
     re.IGNORECASE,
 )
+_ABOUT_MODES = re.compile("access ?mode|volume capabilit|block volume", re.IGNORECASE)
 _HOST_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?")
 
 
@@ -76,10 +78,26 @@ def shown_by_objects(evidence: Evidence, delayed: DelayedClaim) -> Finding | Non
     """Causes behind a provisioner's error, which is quoted beside them."""
     if finding := populating(evidence, delayed.claim):
         return finding
-    if finding := selected_volume(evidence, delayed.claim) or _driver_nowhere(evidence, delayed):
+    finding = unsupported(delayed) or selected_volume(evidence, delayed.claim)
+    if finding := finding or _driver_nowhere(evidence, delayed):
         finding.quotes = evidence.history.live_warnings(delayed.claim)[:1]
         finding.add_notes(map(quote, finding.quotes))
     return finding
+
+
+def unsupported(delayed: DelayedClaim) -> Finding | None:
+    claim, storage_class = delayed
+    if (
+        claim.spec.volume_mode != "Block"
+        or driver_of(storage_class.provisioner).makes_block_volumes
+    ):
+        return None
+    summary = f'claim "{claim.name}" has volumeMode Block, which its class does not provide'
+    return Finding(Diagnosis.PROVISIONING_FAILING, summary, [_recreate("with another class")])
+
+
+def _recreate(how: str) -> Step:
+    return Step(f"Recreate the claim, which holds no data yet, {how}.")
 
 
 def failing(evidence: Evidence, delayed: DelayedClaim, since: Object) -> Finding | None:
@@ -94,6 +112,16 @@ def failing(evidence: Evidence, delayed: DelayedClaim, since: Object) -> Finding
 
     def notes() -> Notes:
         yield quote(warning)
+        if source := claim.snapshot_source or claim.clone_source:
+            yield f'It is a copy of "{source.partition("/")[2]}", and a large one takes long.'
+            if not is_timeout(warning.message):
+                yield _recreate("if it lacks its source's driver, volumeMode or size")
+        if _ABOUT_MODES.search(warning.message):
+            modes = " and ".join(sorted(claim.spec.access_modes))
+            yield _recreate(
+                f"with other modes than {modes} and {claim.spec.volume_mode}, or another class"
+            )
+            return
         yield from provisioner_logs(evidence, claim, driver)
         if claim.selected_node:
             yield _unselect(claim, "Or let another node be tried:")

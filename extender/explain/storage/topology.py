@@ -46,13 +46,13 @@ def unreachable(evidence: Evidence, mount: Mount) -> Finding:
     opening = f'claim "{claim.name}" is on volume "{volume.name}", which needs {needs(volume)}'
     driver = _driver_of(volume)
     terms = _terms(evidence, mount.context, volume)
-    if blank := next((r for term in terms for r in term if r.values == ("",)), None):
-        summary = (
-            f'volume "{volume.name}" of claim "{claim.name}" has no {_scope(blank.key) or "place"}'
-        )
+    if blank := next(
+        (r for term in terms for r in term if r.values == ("",) and _scope(r.key)), None
+    ):
+        summary = f'volume "{volume.name}" of claim "{claim.name}" has no {_scope(blank.key)}'
         notes = [
             "Its driver was not told where the disk is, so no new node can help. Keep the claim.",
-            *_recreate_volume(volume, "Recreate", f"with the disk's real {blank.key}"),
+            *_recreate_volume(volume, f"with the disk's real {blank.key}"),
         ]
         return Finding(Diagnosis.VOLUME_LABEL_MISMATCH, f'{summary}: {blank.key} is ""', notes)
     near_misses = [miss for term in terms for miss in _near_misses(evidence, term)]
@@ -231,16 +231,13 @@ def _mislabelled(
             fix = Step(text, kubectl("label", node, f"{key}={value}"))
     notes: Notes = [
         "The node is there, so the data need not be lost. Do not delete the claim.",
-        *([fix] if fix else []),
-        *_recreate_volume(
-            volume, "Or recreate" if fix else "Recreate", f"with the labels of {node.name}"
-        ),
+        *([fix] if fix else _recreate_volume(volume, f"with the labels of {node.name}")),
     ]
     return Finding(Diagnosis.VOLUME_LABEL_MISMATCH, f"{opening}, but {difference}", notes)
 
 
-def _recreate_volume(volume: PersistentVolume, verb: str, how: str) -> Notes:
-    text = f"{verb} the volume object {how}, since its affinity cannot be edited."
+def _recreate_volume(volume: PersistentVolume, how: str) -> Notes:
+    text = f"Recreate the volume object {how}, since its affinity cannot be edited."
     yield Step(f"{text} First keep its disk:", kubectl("patch", volume, "-p", RETAIN))
     yield Step("Save it, and correct its nodeAffinity:", kubectl("get", volume, "-o", "yaml"))
     yield Step("Delete the object:", kubectl("delete", volume, "--wait=false"))

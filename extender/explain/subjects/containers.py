@@ -14,6 +14,7 @@ from extender.rules.model import PodContext
 CONTAINER_WARNINGS = (*LATER_WARNINGS, "Unhealthy")
 
 _START_SECONDS = 300
+_LAST_WORDS = 300  # characters of a container's termination message
 _NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing")
 _ABOUT_THE_IMAGE = re.compile("Image")
 _ABOUT_A_DISK = re.compile("no space left|disk|read-only file", re.IGNORECASE)
@@ -60,7 +61,9 @@ def _failing(evidence: Evidence, context: PodContext, container: ContainerStatus
     pod, waiting, ended = context.pod, container.state.waiting, container.state.terminated
     name = f'container "{container.name}"'
     if waiting and waiting.reason not in (*_NORMAL_WAITS, "CrashLoopBackOff"):
-        notes: Notes = [*filter(None, [waiting.message]), Step("See:", kubectl("describe", pod))]
+        last = container.last_state.terminated
+        messages = filter(None, (waiting.message, last.message[-_LAST_WORDS:] if last else ""))
+        notes: Notes = [*messages, Step("Read the pod's events:", kubectl("describe", pod))]
         if _ABOUT_THE_IMAGE.search(waiting.reason) and not _ABOUT_A_DISK.search(waiting.message):
             return Finding(Diagnosis.STORAGE_FINE, f"{FINE}: {name} is in {waiting.reason}", notes)
         return Finding(Diagnosis.CONTAINER_FAILING, f"{name} is in {waiting.reason}", notes)
@@ -72,7 +75,7 @@ def _failing(evidence: Evidence, context: PodContext, container: ContainerStatus
 
 def _crashed(evidence: Evidence, context: PodContext, container: ContainerStatus) -> Notes:
     if end := container.state.terminated or container.last_state.terminated:
-        how = ": ".join(filter(None, (end.reason, end.message[-300:])))
+        how = ": ".join(filter(None, (end.reason, end.message[-_LAST_WORDS:])))
         restarts = count(container.restart_count, "restart")
         yield f"After {restarts}, it last ended with exit code {end.exit_code} ({how})."
     previous = ["--previous"] if container.state.waiting else []

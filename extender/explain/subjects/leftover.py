@@ -52,9 +52,7 @@ def deleted_while_bound(volume: PersistentVolume) -> Iterator[Finding]:
 def explain_unclaimed(evidence: Evidence, volume: PersistentVolume) -> list[Finding]:
     is_reachable = bool(evidence.node_names(volume.topology))
     size = volume.spec.capacity.storage
-    facts = [
-        f'It has {size} of class "{volume.class_name}", and needs {needs(volume) or "no node"}.'
-    ]
+    facts = [f'It has {size} of class "{volume.class_name}", on {needs(volume) or "any node"}.']
     if not is_reachable:
         facts.append(
             "No such node is in the files."
@@ -116,7 +114,7 @@ def _retained(evidence: Evidence, volume: PersistentVolume, is_reachable: bool) 
 
 def _going(evidence: Evidence, volume: PersistentVolume, is_reachable: bool) -> Finding:
     warnings = evidence.history.live_warnings(volume)[:2]
-    attached = {attachment.spec.node_name for attachment in evidence.attachments_of(volume)}
+    attachments = evidence.attachments_of(volume)
     deleted = volume.metadata.deletion_timestamp
     since = deleted.timestamp() if deleted else volume.released_at
     is_recent = since is not None and evidence.cluster.clock.wall() - since < _DELETION_SECONDS
@@ -128,13 +126,23 @@ def _going(evidence: Evidence, volume: PersistentVolume, is_reachable: bool) -> 
         yield from filter(None, [volume.status.message, *map(quote, warnings)])
         if volume.metadata.finalizers:
             yield f"Its finalizers are {some(volume.metadata.finalizers, SHOWN)}."
-        if attached:
-            text = f"It is still attached to {some(attached)}. See why it is not detached:"
-            yield Step(text, ("get", "volumeattachments"))
+        if attachments:
+            yield from (e.message for a in attachments if (e := a.status.detach_error))
+            nodes = some([attachment.spec.node_name for attachment in attachments])
+            text = f"It is still attached to {nodes}. See why it is not detached:"
+            yield Step(text, ("describe", *(f"volumeattachment/{a.name}" for a in attachments)))
         elif not is_reachable:
             yield from _forget(evidence, volume)
         elif driver := volume.metadata.annotations.provisioned_by:
+            if any(name.startswith("external-attacher/") for name in volume.metadata.finalizers):
+                yield Step("Check that the driver's csi-attacher runs: it holds a finalizer.")
             yield from provisioner_logs(evidence, volume, driver)
+            if volume.is_deleting:
+                yield Step(
+                    "If the driver is gone, or the disk is gone or is to stay, let the object go:",
+                    kubectl("patch", volume, "-p", NO_FINALIZERS),
+                    warning="A disk that still exists is then left behind, with no record.",
+                )
         else:
             text = (
                 "No provisioner made it, so none erases it. Wipe the disk, and delete the object:"

@@ -90,7 +90,10 @@ def _failed(pod: Pod) -> Finding | None:
     if pod.status.phase != "Failed":
         return None
     summary = ": ".join(filter(None, ("the pod has failed", pod.status.reason)))
-    notes: Notes = [*filter(None, [pod.status.message]), Step("See:", kubectl("describe", pod))]
+    notes: Notes = [
+        *filter(None, [pod.status.message]),
+        Step("Read its events:", kubectl("describe", pod)),
+    ]
     return Finding(Diagnosis.POD_FAILED, summary, notes)
 
 

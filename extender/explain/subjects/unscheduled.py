@@ -36,7 +36,7 @@ from extender.explain.storage.holds import (
 )
 from extender.explain.storage.leftovers import add_half_bound
 from extender.explain.storage.matching import no_volume, unbound_volumes, volumes_of_class
-from extender.explain.storage.provisioning import failing, shown_by_objects
+from extender.explain.storage.provisioning import failing, shown_by_objects, unsupported
 from extender.explain.storage.refusals import refused
 from extender.explain.storage.selected_node import on_selected_node
 from extender.explain.storage.sharing import rivals
@@ -114,7 +114,11 @@ class Unscheduled:
         reach = {m.name: nodes for m in mounts if (nodes := reach_of(evidence, m)) is not None}
         reachable = set.intersection(*reach.values()) if reach else None
         if reachable == set():
-            return [clash] if (clash := conflict(mounts, reach)) else stranded(evidence, mounts)
+            if clash := conflict(mounts, reach):
+                return [clash]
+            first, *others = stranded(evidence, mounts)
+            is_in_a_zone = first.cause is Diagnosis.VOLUME_NODE_GONE and not first.lost_claims
+            return [with_autoscaler(evidence, self._pod, first) if is_in_a_zone else first, *others]
         if selected := [d for d in context.delayed if d.claim.selected_node is not None]:
             each = (
                 on_selected_node(evidence, context, self._filters, d, reachable) for d in selected
@@ -212,6 +216,9 @@ class Unscheduled:
     def _with_open_node(self, verdict: Verdict, is_pinned: bool) -> list[Finding]:
         evidence, pod = self._evidence, self._pod
         said, name = scheduler_verdict(pod), pod.spec.scheduler_name
+        if faults := list(filter(None, map(unsupported, self._context.delayed))):
+            self.open_node = None
+            return faults
         if self.open_node and (doubt := room_in_doubt(evidence, verdict, self.open_node)):
             return [doubt]
         details = [*filter(None, map(will_bind, self._mounts))]

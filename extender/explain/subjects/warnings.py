@@ -17,7 +17,14 @@ from extender.objects.volumes import PersistentVolumeClaim
 ABOUT_STORAGE = re.compile("volume|storage|disk|pvc|csi|mount|file ?system", re.IGNORECASE)
 
 _OF_SCHEDULERS = ("FailedScheduling", "VolumeVerdict", "RoomHeld", "HoldLapsed")
-_OF_CLAIMS = ("ProvisioningFailed", "FailedBinding", "VolumeMismatch", "ClaimLost")
+_OF_CLAIMS = (
+    "ProvisioningFailed",
+    "FailedBinding",
+    "VolumeMismatch",
+    "ClaimLost",
+    "ExternalExpanding",
+)
+_RESIZED = ("VolumeResizeSuccessful", "FileSystemResizeSuccessful", "FileSystemResizeRequired")
 _KNOWN = {
     *(*_OF_SCHEDULERS, *_OF_CLAIMS, *CONTAINER_WARNINGS, *MOUNT_WARNINGS, OWNERSHIP_WARNING),
     *(*RESIZE_WARNINGS, *RESIZE_CONDITIONS, "ModifyingVolume", "Unused"),
@@ -52,7 +59,11 @@ def add_unknown_warnings(
 
 
 def _unknown(evidence: Evidence, obj: Object) -> Iterator[Event | Condition]:
-    yield from (w for w in evidence.history.live_warnings(obj) if w.reason not in _KNOWN)
+    warnings = evidence.history.live_warnings(obj)
+    yield from (warning for warning in warnings if warning.reason not in _KNOWN)
+    if isinstance(obj, PersistentVolumeClaim) and not obj.is_expanding:
+        last = evidence.history.latest(obj, (*RESIZE_WARNINGS, *_RESIZED))
+        yield from (warning for warning in warnings if warning is last)
     if isinstance(obj, Pod):
         unmet = (c for c in obj.status.conditions if c.status != "True" and c.message)
         yield from (condition for condition in unmet if condition.type not in _KNOWN)
