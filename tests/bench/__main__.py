@@ -7,8 +7,10 @@ from tests.bench import (
     chart,
     churn,
     crowd,
+    holds,
     large,
     locality,
+    outage,
     overfill,
     report,
     scale,
@@ -26,6 +28,8 @@ PARTS = {
     "large": large,
     "locality": locality,
     "churn": churn,
+    "holds": holds,
+    "outage": outage,
 }
 QUICK = {"runs": 1, "seconds": 4, "new_pods": 16, "turnovers": 0, "relist": False}
 

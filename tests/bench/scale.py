@@ -1,5 +1,6 @@
 """Start-up, memory, churn, a relist and the commands, with ten pods and volumes a node."""
 
+import json
 import statistics
 import subprocess
 import sys
@@ -11,9 +12,11 @@ from tests.bench.plane import filled_stage
 from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.bench.verbs import SHORTLIST, Caller, percentiles
 from tests.harness import manifests as m
+from tests.harness.living import database, repelling
 from tests.harness.plane import ROOT
 from tests.harness.process import wait_for
-from tests.unit.explain_cases import refused
+from tests.unit.explain_cases import controlled, refused
+from tests.unit.test_rebuild import READY
 
 # name: (its claims, words of the explanation)
 STUCK = {
@@ -21,6 +24,19 @@ STUCK = {
     "capacity": (m.claim("capacity", "9Ti"), "9Ti"),
     "static": ([m.static_class(), m.claim("static", class_name="local")], "local"),
 }
+
+
+def retired_node(size):
+    """A cordoned node with one replica each of 50 StatefulSets."""
+    yield m.node("retired") | {"spec": {"unschedulable": True}}
+    for n in range(50):
+        yield database(f"old{n}", 2, "fast")
+        for i, at in enumerate([None, n % size]):
+            name, host = f"old{n}-{i}", "retired" if at is None else works.host(at)
+            yield m.bound(f"data-{name}", m.on(host), "10Gi", "fast", driver=m.DRIVER)
+            node = "retired" if at is None else works.node_name(at)
+            pod = m.pod(name, f"data-{name}", nodeName=node) | {"status": READY}
+            yield controlled(pod, "StatefulSet", f"old{n}")
 
 
 def mebibytes(extender):
@@ -73,7 +89,8 @@ def command_seconds(stage, arguments, status, words, runs):
 def measure(size, options):
     """Each row's title and figure."""
     stuck = [[claims, refused(m.pod(name, name, cpu="100"))] for name, (claims, _) in STUCK.items()]
-    with filled_stage(realistic.cluster(size), stuck, m.claim("fits"), controllers=None) as stage:
+    objects = realistic.cluster(size), stuck, m.claim("fits"), retired_node(size)
+    with filled_stage(objects, controllers=None) as stage:
         assert stage.plane.scheduler_token
         wait_until_idle(300)
         progress(f"{size} nodes are loaded")
@@ -86,6 +103,21 @@ def measure(size, options):
             seconds = command_seconds(stage, ["explain", f"pod/{name}"], 1, words, options.runs)
             yield f"`explain` a pod, {name}, s", seconds
         yield "`capacity`, s", command_seconds(stage, ["capacity"], 0, "fast", options.runs)
+        manifest = stage.plane.directory / "manifest.json"
+        replicas = min(100, size)
+        manifest.write_text(json.dumps(database("new", replicas, "fast", **repelling("new"))))
+        for title, arguments, status, words in (
+            ("`explain -f`, 100 replicas", ["explain", "-f", manifest], 0, "all would fit"),
+            ("`explain` a drain, 50 pods", ["explain", "node/retired"], 1, "50 pods"),
+            (
+                "`rebuild --dry-run`, 50 replicas",
+                ["rebuild", "node/retired", "--dry-run"],
+                0,
+                "50 ",
+            ),
+            ("`dump`", ["dump"], 0, "PodList"),
+        ):
+            yield f"{title}, s", command_seconds(stage, arguments, status, words, options.runs)
         for generation in range(options.turnovers):
             turn_over(stage, size, generation)
             yield f"Memory after turnover {generation + 1}, MiB", mebibytes(extender)

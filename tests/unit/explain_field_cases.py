@@ -149,7 +149,7 @@ OTHER_PODS = {
         ['it allows every node, but n1 runs pod "sibling"'],
     ),
     "the scheduler refuses the volume's node for a reason that is not checked": Case(
-        "unexplained", [N1, N2, LOCAL, app("data")], ["only n1", "says: 0/3"], never=[CLEARED]
+        "unexplained", [N1, N2, LOCAL, app("data")], ["only n1", "says: 0/1"], never=[CLEARED]
     ),
     "all forty nodes of the volume's zone are full": Case(
         "node_full",

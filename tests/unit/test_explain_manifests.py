@@ -106,7 +106,7 @@ def test_a_change(tmp_path, cluster, manifests, status, says):
 
 def test_a_folder_goes_into_the_namespace_that_is_given(tmp_path):
     (folder := tmp_path / "chart").mkdir()
-    (folder / "db.yaml").write_text(as_yaml(stateful_set(1, "60Gi")))
+    (folder / "db.yaml").write_text(as_yaml(stateful_set(1, "60Gi") | {"metadata": {"name": "db"}}))
     (folder / "template.yaml").write_text("{{- if .Values.x }}\na: b")
     result = explain("-f", folder, "-n", "shop", "-o", "json", dump(tmp_path, ROOM))
     preview = json.loads(result.stdout)["preview"]

@@ -27,7 +27,12 @@ def workload(kind, pod, **spec):
     template = {"metadata": {"labels": f.DB}, "spec": pod["spec"]}
     spec = {"selector": {"matchLabels": f.DB}, "template": template, **spec}
     version = "batch/v1" if kind == "Job" else "apps/v1"
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": "db"}, "spec": spec}
+    return {
+        "apiVersion": version,
+        "kind": kind,
+        "metadata": {"name": "db", "namespace": "default"},
+        "spec": spec,
+    }
 
 
 def stateful_set(replicas, size="10Gi", class_name="fast", **pod):

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from extender.scheduling.bind.binder import BindRequest
 from extender.scheduling.extender import Extender
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario
@@ -45,6 +46,20 @@ def test_filter_does_not_wait_where_the_winner_makes_no_difference(scenario, mon
 
     assert scenario.filter(FIRST, ["n1", "n2"])[0] == ["n1", "n2"]
     assert scenario.filter(SECOND, ["n2", "n3"])[0] == ["n2", "n3"]
+
+
+@pytest.mark.parametrize(("node", "waits"), [("n1", True), ("n2", False)])
+def test_filter_waits_for_a_bind_only_if_that_could_take_its_volume(monkeypatch, node, waits):
+    volumes = [m.volume(name, m.on(name)) for name in ("n1", "n2")]
+    claims = [m.claim(name, class_name="local") for name in ("first", "second")]
+    scenario = Scenario(map(m.node, ["n1", "n2"]), m.static_class(), volumes, claims, FIRST)
+    waited = []
+    monkeypatch.setattr("threading.Condition.wait", lambda *_: waited.append(True))
+    scenario.extender.bind(BindRequest("default", "earlier", "uid", "n1"))  # so binds do follow
+
+    assert scenario.filter(FIRST, ["n1"])[0] == ["n1"]
+    assert scenario.filter(SECOND, [node])[0] == [node]
+    assert bool(waited) == waits
 
 
 def test_a_winner_that_never_shows_counts_for_ten_seconds(scenario):

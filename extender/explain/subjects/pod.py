@@ -44,7 +44,8 @@ def explain_pod(evidence: Evidence, pod: Pod) -> Explanation:
     if giving_up := [finding for finding in findings if finding.lost_claims]:
         claims = [claim for finding in giving_up for claim in finding.lost_claims]
         giving_up[-1].add_notes(start_afresh(evidence, pod, claims))
-    if not (pod.is_finished or pod in evidence.unapplied or evidence.reader.is_supposing):
+    is_manifest = pod in evidence.unapplied and kinds.EVENTS not in evidence.cluster.known
+    if not (pod.is_finished or is_manifest or evidence.reader.is_supposing):
         objects = [pod, *(mount.claim for mount in mounts if mount.claim)]
         is_ready = not (is_unready(pod) or pod.is_deleting)
         add_unknown_warnings(evidence, objects, findings, is_ready)

@@ -15,8 +15,8 @@ from extender.objects.pod import Pod
 from extender.rules.evaluate import evaluate, judge
 from extender.rules.model import Verdict
 from extender.rules.replicas import replicated_bytes
-from extender.rules.shared_claims import claims_to_join, still_attached
-from extender.scheduling.filter.passed_claims import contested
+from extender.rules.shared_claims import still_attached
+from extender.scheduling.filter.passed_claims import contested, rivals_of
 from extender.scheduling.filter.replica_placements import ReplicaPlacements
 from extender.scheduling.filter.shortlist import Shortlist, nodes_to_find
 from extender.scheduling.wakeups.refused import RefusedPods
@@ -55,12 +55,10 @@ class Filter:
         self._binds_follow = True
 
     def run(self, pod: Pod, candidates: Candidates, shortlist: bool) -> Outcome:
-        cluster, is_contested = self._cluster, False
-        self._wait_for_earlier_pods(pod)
+        cluster = self._cluster
+        outcome, is_contested = self._find_after_earlier_pods(pod, candidates, shortlist), False
         if self._scheduler_binds:
-            outcome, is_contested = self._find_after_earlier_claims(pod, candidates, shortlist)
-        else:
-            outcome = self._find(pod, candidates, shortlist)
+            outcome, is_contested = _without_contested(outcome)
         passed, verdicts = outcome
 
         now = cluster.clock.monotonic()
@@ -83,33 +81,26 @@ class Filter:
         self._last = outcome, now + _SAME_ATTEMPT_SECONDS
         return outcome
 
-    def _wait_for_earlier_pods(self, pod: Pod) -> None:
+    def _find_after_earlier_pods(
+        self, pod: Pod, candidates: Candidates, shortlist: bool
+    ) -> Outcome:
         """The scheduler sends one pod's bind and the next pod's filter at about the same time.
 
         If filter came first, both pods could be sent to one volume, or two that share a claim to
-        different nodes. The loser would sit out a back-off of a second, or hang.
+        different nodes. So it waits, but only for a pod whose place could change this verdict.
         """
-        cluster, earlier = self._cluster, self._cluster.passed
-        if not (
-            pod.spec.volumes
-            and (self._binds_follow or self._scheduler_binds)
-            and earlier.before(pod)
-        ):
-            return
-        shared = {claim.key for claim, _ in claims_to_join(cluster, pod)}
-        claims = filter(None, map(cluster.claims.get, pod.claim_keys()))
-        needs_volume = self._binds_follow and not all(claim.is_bound for claim in claims)
-
-        def matters(other: PassedPod) -> bool:
-            return bool(needs_volume and other.unplaced) or not shared.isdisjoint(
-                other.pod.claim_keys()
-            )
-
+        earlier = self._cluster.passed
         seconds = _WATCH_SECONDS if self._scheduler_binds else _BIND_SECONDS
-        while (shared or needs_volume) and earlier.wait(pod, matters, seconds):
-            pass
-        if needs_volume and any(other.unplaced for other in earlier.before(pod)[-1:]):
-            self._binds_follow = False
+        while True:
+            outcome = self._find(pod, candidates, shortlist)
+            if not (pod.spec.volumes and (self._binds_follow or self._scheduler_binds)):
+                return outcome
+            rivals = {p for v in outcome.verdicts for p in rivals_of(v, self._scheduler_binds)}
+            if not rivals:
+                return outcome
+            if not earlier.wait(pod, rivals.__contains__, seconds):
+                self._binds_follow = False
+                return outcome
 
     def verdict_for_scoring(self, pod: Pod, candidates: Candidates) -> Verdict:
         """The scheduler asks for scores on the nodes that have just passed, so that is reused."""
@@ -145,23 +136,6 @@ class Filter:
             return find(avoid=False)
         return outcome
 
-    def _find_after_earlier_claims(
-        self, pod: Pod, candidates: Candidates, shortlist: bool
-    ) -> tuple[Outcome, bool]:
-        """Also says whether a node was refused for claims that may or may not have gone there."""
-        passed, verdicts = self._find(pod, candidates, shortlist)
-        while any(any(contested(v)) for v in verdicts) and self._cluster.passed.wait(
-            pod, lambda other: other.unplaced, _WATCH_SECONDS
-        ):
-            passed, verdicts = self._find(pod, candidates, shortlist)
-        is_contested = False
-        for verdict in verdicts:
-            for refusal in list(contested(verdict)):
-                verdict.refuse(refusal)
-                passed = [name for name in passed if name not in refusal.nodes]
-                is_contested = True
-        return Outcome(passed, verdicts), is_contested
-
     def _include_preferred(self, outcome: Outcome, candidates: Candidates, shortlist: bool) -> None:
         """A shortlist is a run of neighbours, which would seldom have the nodes with the data."""
         context = outcome.verdicts[0].context
@@ -171,3 +145,14 @@ class Filter:
         if shortlist and preferred and (missing := preferred.keys() - outcome.passed):
             offered = missing.intersection(candidates.names)
             outcome.passed.extend(sorted(judge(context, offered).without_avoided().fits))
+
+
+def _without_contested(outcome: Outcome) -> tuple[Outcome, bool]:
+    """Also says whether a node was refused for claims that may or may not have gone there."""
+    refused: set[str] = set()
+    for verdict in outcome.verdicts:
+        for refusal in list(contested(verdict)):
+            verdict.refuse(refusal)
+            refused |= refusal.nodes
+    passed = [name for name in outcome.passed if name not in refused] if refused else outcome.passed
+    return Outcome(passed, outcome.verdicts), bool(refused)

@@ -1,12 +1,13 @@
-"""Exact bursts where the scheduler binds, beside its own volume plugins.
+"""What the pods that have just passed could change about a verdict, until their nodes are known.
 
-With no bind call, only `selected-node` tells which node won, and the next pod is filtered before
-that is written. Until the watch shows it, a claim counts on every node that its pod passed on.
+Where the scheduler binds, only `selected-node` tells which node won, and the next pod is filtered
+before that is written. Until then, a claim counts on every node that its pod passed on.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
+from operator import attrgetter
 
 from extender.cluster.capacity.usage import PoolKey
 from extender.cluster.pods.passed import PassedPod
@@ -15,6 +16,44 @@ from extender.rules.budget import check_budget
 from extender.rules.capacity import check_capacity
 from extender.rules.disks import check_disks
 from extender.rules.model import DelayedClaim, PodContext, Provisioning, Refusal, Verdict
+from extender.rules.shared_claims import claims_to_join
+
+
+def rivals_of(verdict: Verdict, scheduler_binds: bool) -> list[PassedPod]:
+    """A scheduler that binds keeps count of static volumes and attach slots by itself."""
+    context = verdict.context
+    if not (earlier := context.cluster.passed.before(context.pod)):
+        return []
+    shared = {claim.key for claim, _ in claims_to_join(context.cluster, context.pod)}
+    rivals = [p for p in earlier if shared and not shared.isdisjoint(p.pod.claim_keys())]
+    unplaced = [passed for passed in earlier if passed.unplaced]
+    if context.delayed and not scheduler_binds:
+        rivals += (
+            p for p in unplaced if _may_take_a_volume(p, verdict) or _may_take_a_slot(p, verdict)
+        )
+    return unplaced + rivals if unplaced and any(contested(verdict)) else rivals
+
+
+def _may_take_a_volume(passed: PassedPod, verdict: Verdict) -> bool:
+    context = verdict.context
+    classes = {c.name for _, c in context.delayed} & {c.name for _, c in passed.unplaced.values()}
+    for available in filter(
+        attrgetter("by_name"), map(context.topology.available.__getitem__, classes)
+    ):
+        reach = (group.nodes for node in passed.names for group in available.by_node.get(node, ()))
+        if not all(map(verdict.fits.isdisjoint, reach)):
+            return True
+    return False
+
+
+def _may_take_a_slot(passed: PassedPod, verdict: Verdict) -> bool:
+    slots, pod = verdict.context.cluster.slots, verdict.context.pod
+    both = Counter(slot.driver for each in (pod, passed.pod) for slot in slots.of_pod(each, True))
+    return any(
+        not passed.nodes.isdisjoint(slots.headroom[driver].below(count, verdict.fits))
+        for driver, count in both.items()
+        if driver in verdict.context.cluster.nodes_by_driver
+    )
 
 
 def contested(verdict: Verdict) -> Iterator[Refusal]:
