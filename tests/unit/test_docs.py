@@ -23,8 +23,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_commands_on_the_demo_print_what_is_shown():
-    assert {command.split()[0] for command in COMMANDS} == {"explain", "capacity"}
+def test_commands_on_the_demo_print_what_is_shown(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert {command.split()[0] for command in COMMANDS} == {"explain", "capacity", "rebuild"}
     assert {command: CliRunner().invoke(main, command).output for command in COMMANDS} == COMMANDS
 
 
