@@ -3,12 +3,12 @@ BIN := .venv/bin
 # Tests mostly wait for timers, so more run side by side than there are cores.
 JOBS ?= 5
 
-.PHONY: demo test lint bench manifests constraints
+.PHONY: demo test lint bench compiled manifests constraints
 
 demo: $(BIN)/.installed
 	$(BIN)/volume-extender serve --demo
 
-test: $(BIN)/.installed-dev
+test: compiled
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=worksteal $(ARGS)
 
 lint: $(BIN)/.installed-dev
@@ -17,8 +17,12 @@ lint: $(BIN)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(BIN)/.installed-dev
+bench: compiled
 	$(BIN)/python -m tests.bench $(ARGS)
+
+# Hundreds of processes import the package, and the environment may forbid them to cache it.
+compiled: $(BIN)/.installed-dev
+	$(BIN)/python -m compileall -q extender
 
 # After a change to the chart's templates, to config/ or to the alerts.
 manifests: $(BIN)/.installed-dev

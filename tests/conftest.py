@@ -8,6 +8,7 @@ from tests.harness.living import LivingStage
 from tests.harness.plane import WORKLOAD_CONTROLLERS, ControlPlane
 from tests.harness.stage import Stage
 
+os.environ.setdefault("GOGC", "400")  # the control planes trade memory for CPU
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -111,10 +111,13 @@ class Keeper:
                     self._trail.keeps_off(hold, plan.kept_off[hold])
             for name in before.keys() - wanted.keys():
                 self._placeholders.cancel(name)
-            # One that changes size or priority stays until its replacement is up.
+            # One stays until its holder's next is up, and for a moment until any other's is.
             incomplete = {h.pod.key for name, h in wanted.items() if name not in self._up_since}
             for name in existing - wanted.keys():
-                is_needed = name in self._up_since and self._records[name].holder in incomplete
+                is_needed = name in self._up_since and (
+                    self._records[name].holder in incomplete
+                    or (bool(incomplete) and self._placeholders.are_prompt)
+                )
                 is_ours = before.get(name) is HoldKind.BINDING
                 if not is_needed and (is_ours or not self._is_of_another_bind(name)):
                     self._placeholders.delete(self._placeholders.by_name[name])

@@ -24,13 +24,15 @@ Judge = Callable[[PodContext, Set[str]], Verdict]
 
 def check_holds(judge_volumes: Judge, context: PodContext, nodes: Set[str]) -> Refusals:
     holds = context.cluster.holds
+
+    def counts(hold: Hold) -> bool:
+        """A pod that bind has taken on is counted already, but for the claims not yet written."""
+        return hold.kind is HoldKind.HALF_BOUND or not _is_being_bound(context.cluster, hold)
+
     for node in sorted(holds.by_node.keys() & nodes):
-        # A pod that bind has taken on is counted already, but for the claims not yet written.
-        held = [
-            hold
-            for hold in holds.against(context.pod, node)
-            if hold.kind is HoldKind.HALF_BOUND or not _is_being_bound(context.cluster, hold)
-        ]
+        if not any(map(counts, holds.by_node[node])):
+            continue
+        held = list(filter(counts, holds.against(context.pod, node)))
         if held and (
             hold := _resources_taken(context, node, held)
             or _volumes_taken(judge_volumes, context, node, held)

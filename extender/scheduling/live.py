@@ -126,6 +126,8 @@ class Live:
                 self._cluster.passed.expire()
                 if self.watches.is_current:  # otherwise a newer report may have been missed
                     self._cluster.ledger.expire()
+                elif self.watches.has_synced:
+                    self._cluster.ledger.pause()
 
     def _look_for_hang_ups(self, stopping: threading.Event) -> None:
         while not stopping.wait(_HANG_UP_SECONDS):

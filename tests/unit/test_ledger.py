@@ -170,6 +170,17 @@ def test_nothing_is_in_flight_for_longer_than_the_expiry(objects):
     assert disk.room == 90 and disk.takes(45, 45)
 
 
+def test_an_outage_starts_the_time_in_flight_again():
+    disk = Disk(claim("a", 95), free=100)
+    disk.wait(EXPIRY - 1)
+    disk.cluster.ledger.pause()
+
+    disk.wait(EXPIRY - 1)
+    assert disk.room == 5
+    disk.wait(2)
+    assert disk.room == 100
+
+
 def test_being_turned_down_and_selected_again_is_no_progress(disk):
     for _ in range(2 * EXPIRY // 10 + 1):
         disk.put(claim("a", 95, selected=None), claim("a", 95))

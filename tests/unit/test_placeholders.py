@@ -90,6 +90,17 @@ def test_during_a_shutdown_it_has_the_rivals_priority_and_is_then_replaced_witho
     assert [p["spec"]["priorityClassName"] for p in node.step()] == ["high"]
 
 
+def test_room_that_goes_to_a_higher_bind_is_handed_over_without_a_gap():
+    node = Guarded(rival(), urgent := web("urgent", cpu="2", priority=5, priorityClassName="high"))
+    node.remove(PLACED)
+    assert node.step()
+
+    node.extender.decider.hold(HoldKind.BINDING, decode(urgent), "n1")
+    while node.replica.converge():
+        assert any("status" in pod for pod in node.api.pods.values())
+    assert [record_of(pod)["holder"] for pod in node.step()] == ["default/urgent"]
+
+
 def test_rivals_that_each_fit_once_a_neighbour_has_gone_are_counted_together():
     def is_up(count):
         node = Guarded(SMALL_NEIGHBOUR, (rival(f"r{i}") for i in range(count)))

@@ -98,7 +98,7 @@ class Charges:
                 self._totals.cancel(self._in_flight.pop(id_))
 
     def _is_overdue(self, since: float) -> bool:
-        return since <= self._time.now() - self._time.expiry
+        return max(since, self._time.cut_off_at) <= self._time.now() - self._time.expiry
 
     def _claim_changed(self, change: Change[PersistentVolumeClaim]) -> None:
         old, new = change

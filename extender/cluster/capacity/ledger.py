@@ -128,6 +128,10 @@ class Ledger:
                     )
         return sum(totals.values())
 
+    def pause(self) -> None:
+        """Call it in place of `expire` while a watch is down."""
+        self.time.cut_off_at = self.time.now()
+
     def expire(self) -> None:
         """Let time take its effect. Call it about once a second, while every watch is up."""
         now = self.time.current_at = self.time.now()

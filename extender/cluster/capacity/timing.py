@@ -26,6 +26,7 @@ class Timeline:
         self.open_for = max(expiry, EVENT_DELAY + 1)
         # When the watches were last known to be up. A report may have changed unseen since.
         self.current_at = self.now()
+        self.cut_off_at = -math.inf  # when one was last down, and so perhaps the provisioners too
 
     def latest_report(self, driver: Driver) -> float:
         """How long after a volume is made its report can come."""
