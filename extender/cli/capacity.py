@@ -23,6 +23,7 @@ from extender.objects.pod import Pod
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.state.files import State
 
+_MANY_NODES = 500  # their pods would take longer to read than all the rest
 _DISK_KINDS = longhorn.NODES, longhorn.SETTINGS
 
 
@@ -46,7 +47,9 @@ def capacity(source: Source, classes: tuple[str, ...], nodes: tuple[str, ...], o
             cluster = opened.as_cluster()
             pods = list(cluster.pods.values()) if kinds.PODS in cluster.known else None
         else:
-            cluster, pods = _read_cluster(stack.enter_context(closing(opened)))
+            cluster, pods = _read_cluster(
+                stack.enter_context(closing(opened)), in_full=output == "json" or bool(nodes)
+            )
         for name in set(classes) - cluster.classes.keys():
             if all(volume.class_name != name for volume in cluster.volumes.values()):
                 raise Failure(f'storageclass "{name}" not found')
@@ -59,7 +62,7 @@ def capacity(source: Source, classes: tuple[str, ...], nodes: tuple[str, ...], o
         render(report, show_all=bool(nodes))
 
 
-def _read_cluster(api: Api) -> tuple[Cluster, list[Pod] | None]:
+def _read_cluster(api: Api, in_full: bool) -> tuple[Cluster, list[Pod] | None]:
     """From the API server's cache, with the large kinds side by side."""
 
     def read(kind: Kind[Any]) -> list[Any] | None:
@@ -73,7 +76,7 @@ def _read_cluster(api: Api) -> tuple[Cluster, list[Pod] | None]:
             raise Failure(str(error)) from error
 
     classes = read(kinds.CLASSES) or []
-    needed: list[Kind[Any]] = [kinds.VOLUMES, kinds.NODES, kinds.PODS]
+    needed: list[Kind[Any]] = [kinds.VOLUMES, kinds.NODES]
     if any(storage_class.can_provision for storage_class in classes):
         needed += [kinds.CLAIMS, kinds.CAPACITIES, kinds.DRIVERS]
     if any(driver_of(storage_class.provisioner).has_disks for storage_class in classes):
@@ -81,7 +84,7 @@ def _read_cluster(api: Api) -> tuple[Cluster, list[Pod] | None]:
     with ThreadPoolExecutor(len(needed)) as pool:
         answers = zip(needed, pool.map(read, needed), strict=True)
         listed = {kind: items for kind, items in answers if items is not None}
-    pods = listed.pop(kinds.PODS, None)
+    pods = read(kinds.PODS) if in_full or len(listed[kinds.NODES]) <= _MANY_NODES else None
     claims = _informative(listed.pop(kinds.CLAIMS, []), listed[kinds.VOLUMES])
     objects = chain(classes, *listed.values(), claims)
     return Cluster.of(objects, {*VIEW_KINDS, *listed}, clock=api.clock), pods

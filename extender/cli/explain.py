@@ -155,7 +155,7 @@ def _investigate(
     if kind is kinds.CLAIMS:
         return reporter.of_claim(explain_claim(evidence, subject))
     if kind is kinds.NODES:
-        return reporter.of_drain(explain_drain(evidence, subject))
+        return reporter.of_drain(explain_drain(evidence, subject, with_notes))
     labels = (subject.spec.selector.selector or EVERYTHING)[0]
     explain_owner = explain_job if kind is kinds.JOBS else explain_workload
     found = explain_owner(evidence, subject, place.pods(scope, labels), with_notes)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from extender.cluster.indexes.locality import host_of
-from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import Mount, mounts_of, reach_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis
@@ -115,7 +115,9 @@ def check_replicas(evidence: Evidence, pod: Pod) -> None:
         if not evidence.reader.fetch(read):
             raise Unread(read.kind, "whether the other replicas can spare this one")
     assert pod.controller
-    others = {p.name: p for p in _by_owner(evidence).get((pod.namespace, pod.controller), ())}
+    # An operator's cluster also owns poolers and finished helpers.
+    siblings = evidence.siblings_of(pod)
+    others = {p.name: p for p in siblings if p.spec.volumes and p.status.phase != "Succeeded"}
     expected = set(others)
     if pod.controller.kind == "StatefulSet" and (
         stateful_set := evidence.get(kinds.STATEFUL_SETS, pod.controller.name, pod.namespace)
@@ -133,13 +135,3 @@ def _is_well(evidence: Evidence, pod: Pod) -> bool:
     """A pod on a dead node goes on saying that it is Ready."""
     node = evidence.get(kinds.NODES, pod.spec.node_name) if is_ready(pod) else None
     return node is not None and not node.is_down
-
-
-@remembered
-def _by_owner(evidence: Evidence) -> dict[object, list[Pod]]:
-    """Of those with volumes. An operator's cluster also owns poolers and finished helpers."""
-    pods: dict[object, list[Pod]] = {}
-    for pod in evidence.all_held(kinds.PODS):
-        if pod.spec.volumes and pod.status.phase != "Succeeded":
-            pods.setdefault((pod.namespace, pod.controller), []).append(pod)
-    return pods

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from extender.cluster.indexes.locality import host_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.needs import fetch_claims_of
+from extender.explain.evidence.needs import FOR_NEW_CLAIMS, fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Status
 from extender.explain.subjects.pod import explain_pod
@@ -65,7 +65,7 @@ def plan_pod(evidence: Evidence, namespace: str, name: str) -> list[Replica]:
 
 
 def plan_node(evidence: Evidence, name: str) -> list[Replica]:
-    evidence.reader.prefetch(Read(kinds.NODES), Read(kinds.VOLUMES))
+    evidence.reader.prefetch(*FOR_NEW_CLAIMS)
     node = evidence.get(kinds.NODES, name)
     labels = selectable(name, node.metadata.labels) if node else None
     there = [

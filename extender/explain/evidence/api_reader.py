@@ -81,7 +81,7 @@ class ApiReader(Reader):
     def start_ledger(self) -> None:
         if self.lacks_usage:
             self.lacks_usage = False
-            self.generation += 1
+            self.changes[kinds.CAPACITIES.type] += 1
             self.cluster.ledger.start()
 
     @property
@@ -136,7 +136,7 @@ class ApiReader(Reader):
             for obj in objects:
                 if obj.key in held:
                     continue
-                self.generation += 1
+                self.changes[kind.type] += 1
                 if is_in_view:
                     self.cluster.put(obj)
                 else:

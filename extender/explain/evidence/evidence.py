@@ -58,6 +58,10 @@ class Evidence:
             evidence.signs_of_more_nodes = signs_of_more_nodes(state.objects)
         return evidence
 
+    def preference(self, node: str) -> tuple[int, str]:
+        """Least is best. A simulation spreads its pods, as a scheduler would."""
+        return self.given_pods.get(node, 0), node
+
     def get(self, kind: Kind[T], name: str, namespace: str = "") -> T | None:
         """None only if the object is known not to exist."""
         if not self.reader.fetch(Read(kind, namespace, name)):
@@ -117,6 +121,10 @@ class Evidence:
         self.reader.fetch(Read(kinds.PODS, claim.namespace))
         return _pods_by_claim(self).get(claim.key, [])
 
+    def siblings_of(self, pod: Pod) -> list[Pod]:
+        """The pods of its controller that have been fetched, itself included."""
+        return _pods_by_owner(self).get((pod.namespace, pod.controller), [])
+
     def attachments_of(self, volume: PersistentVolume) -> list[VolumeAttachment]:
         self.reader.fetch(Read(kinds.ATTACHMENTS))
         with self.cluster.lock:
@@ -131,23 +139,40 @@ class Evidence:
 
 
 def remembered(
-    function: Callable[Concatenate[Evidence, P], R],
+    function: Callable[Concatenate[Evidence, P], R], kind: Kind[Any] | None = None
 ) -> Callable[Concatenate[Evidence, P], R]:
     """Keep a function's latest results with the evidence, since stuck pods are much alike.
 
-    The function must fetch nothing itself. Its results are dropped when the view gains objects.
+    The function must fetch nothing itself. Its results are dropped when the view gains objects, or
+    if it reads only one `kind`, objects of that.
     """
 
     @wraps(function)
     def recall(evidence: Evidence, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if evidence.reader.generation != evidence.memory.get("generation"):
-            evidence.memory = {"generation": evidence.reader.generation}
-        if function not in evidence.memory:
-            evidence.memory[function] = lru_cache(_REMEMBERED)(partial(function, evidence))
-        result: R = evidence.memory[function](*args, **kwargs)
+        changes = evidence.reader.changes
+        version = changes[kind.type] if kind else changes.total()
+        known, cached = evidence.memory.get(function, (None, None))
+        if known != version:
+            cached = lru_cache(_REMEMBERED)(partial(function, evidence))
+            evidence.memory[function] = version, cached
+        result: R = cached(*args, **kwargs)
         return result
 
     return recall
+
+
+def remembered_of_nodes(
+    function: Callable[Concatenate[Evidence, P], R],
+) -> Callable[Concatenate[Evidence, P], R]:
+    return remembered(function, kinds.NODES)
+
+
+@remembered
+def _pods_by_owner(evidence: Evidence) -> dict[object, list[Pod]]:
+    pods: dict[object, list[Pod]] = {}
+    for pod in evidence.all_held(kinds.PODS):
+        pods.setdefault((pod.namespace, pod.controller), []).append(pod)
+    return pods
 
 
 @remembered

@@ -10,12 +10,17 @@ from extender.drivers import driver_of, longhorn
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
+from extender.objects.kinds import VIEW_KINDS
 from extender.objects.pod import Pod
 from extender.objects.storage import StorageClass
 from extender.rules.model import PodContext
 from extender.rules.shared_claims import claims_to_join
 
 _MANY_VOLUMES = 1000
+# What a simulation with new claims will need. Long lists are quickest side by side.
+FOR_NEW_CLAIMS = tuple(
+    Read(kind) for kind in VIEW_KINDS if kind not in (kinds.PODS, kinds.ATTACHMENTS)
+)
 
 
 def fetch_claims_of(evidence: Evidence, pods: Iterable[Pod]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Set
 
-from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.evidence import Evidence, remembered, remembered_of_nodes
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.label_query import format_query
@@ -57,14 +57,14 @@ def _by_label(evidence: Evidence, namespace: str, key: str) -> dict[str | None, 
     return index
 
 
-@remembered
+@remembered_of_nodes
 def domain_of_node(evidence: Evidence, key: str) -> dict[str, str]:
     """Each node's value for a topology key. Nodes without that label are left out."""
     nodes = evidence.all_held(kinds.NODES)
     return {node.name: node.metadata.labels[key] for node in nodes if key in node.metadata.labels}
 
 
-@remembered
+@remembered_of_nodes
 def _nodes_by_domain(evidence: Evidence, key: str) -> dict[str, set[str]]:
     nodes: dict[str, set[str]] = {}
     for node, domain in domain_of_node(evidence, key).items():
@@ -77,7 +77,7 @@ def nodes_in(evidence: Evidence, key: str, domains: Iterable[str]) -> set[str]:
     return set().union(*(by_domain.get(domain, ()) for domain in domains))
 
 
-@remembered
+@remembered_of_nodes
 def nodes_without(evidence: Evidence, key: str) -> Set[str]:
     return {node.name for node in evidence.all_held(kinds.NODES) if key not in node.metadata.labels}
 

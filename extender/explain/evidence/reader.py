@@ -1,5 +1,6 @@
 """Make sure that the view holds the objects that a question needs, and note those it lacks."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ class Reader:
         self.cluster = cluster
         self.unread: dict[Kind[Any], str] = {}  # kinds that were needed, and why they are missing
         self.not_installed: Collection[str] = ()  # custom resources that a dump says are absent
-        self.generation = 0  # goes up when the reader changes the view
+        self.changes = Counter[type]()  # how often the reader has changed each kind in the view
         self.is_supposing = False
         self.lacks_usage = False  # the ledger is not started, so nothing counts as in flight
         self._others: dict[type, dict[str, Object]] = {}  # of kinds that the view does not keep
@@ -47,7 +48,7 @@ class Reader:
             else:
                 self._others.setdefault(type(obj), {})[obj.key] = obj
                 self.cluster.custom.put(obj)
-        self.generation += 1
+        self.changes.update(map(type, objects))
         self.is_supposing = True
 
     def has_all(self, kind: Kind[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.evidence import Evidence, remembered_of_nodes
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
@@ -18,7 +18,7 @@ _NOT_READY = Taint("node.kubernetes.io/not-ready", effect="NoSchedule")
 _UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoSchedule")
 
 
-@remembered
+@remembered_of_nodes
 def taint_obstacles(
     evidence: Evidence, tolerations: tuple[Toleration, ...], names: frozenset[str] | None
 ) -> list[Obstacle]:
@@ -57,7 +57,7 @@ def selector_obstacles(evidence: Evidence, pod: Pod) -> list[Obstacle]:
     return [obstacle._replace(advice=partial(_reselect, evidence, pod)) for obstacle in obstacles]
 
 
-@remembered
+@remembered_of_nodes
 def _unselected(evidence: Evidence, selector: Selector, words: str) -> Obstacle:
     nodes = evidence.select_nodes(EVERYTHING) - evidence.select_nodes(selector)
     text = f"fails the pod's {words}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from functools import partial
 
 from extender.cluster.indexes.nodes_by_value import NodesByValue
-from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.evidence import Evidence, remembered, remembered_of_nodes
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
 from extender.fit.resources import FreeResources, allocatable, is_extended, offered_by
@@ -20,13 +20,13 @@ def shortages(
     """With `when_empty`, only where the pod would not fit even alone, which needs no pods read."""
     for resource, needed in sorted(pod.requests().items()):
         if is_counted(evidence, resource):
-            free = _free_by_node(evidence, resource, when_empty)
+            free = (_allocatable_by_node if when_empty else _free_by_node)(evidence, resource)
             if short := free.below(needed, nodes):
                 advice = partial(_advice, evidence, resource, needed)
                 yield Obstacle(Diagnosis.NODE_FULL, short, f"is short of {resource}", advice)
 
 
-@remembered
+@remembered_of_nodes
 def _offered(evidence: Evidence) -> set[str]:
     return offered_by(evidence.all_held(kinds.NODES))
 
@@ -36,8 +36,13 @@ def is_counted(evidence: Evidence, resource: str) -> bool:
 
 
 @remembered
-def _free_by_node(evidence: Evidence, resource: str, when_empty: bool) -> NodesByValue:
-    return NodesByValue(partial(_allocatable if when_empty else _free, evidence, resource))
+def _free_by_node(evidence: Evidence, resource: str) -> NodesByValue:
+    return NodesByValue(partial(_free, evidence, resource))
+
+
+@remembered_of_nodes
+def _allocatable_by_node(evidence: Evidence, resource: str) -> NodesByValue:
+    return NodesByValue(partial(_allocatable, evidence, resource))
 
 
 def _allocatable(evidence: Evidence, resource: str, name: str) -> Amount | float:

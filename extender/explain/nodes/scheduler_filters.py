@@ -1,5 +1,6 @@
 """The scheduler's own filters for one pod, the cheap ones first."""
 
+import heapq
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 
@@ -19,6 +20,7 @@ from extender.rules.model import Unread
 
 # On this many nodes the other pods are read even where that cannot change the verdict.
 _FEW_NODES = 32
+_FIRST_TRY = 8
 
 
 def scheduler_verdict(pod: Pod) -> Condition | None:
@@ -54,6 +56,18 @@ class SchedulerFilters:
                 self._fetch_repelling_pods()
                 found += within(repelled_by_others(evidence, pod), left)
         return found
+
+    def first_open(self, nodes: Set[str]) -> str | None:
+        for batch in self.in_batches(nodes):
+            if free := without(batch, self.obstacles(batch)):
+                return min(free)
+        return None
+
+    def in_batches(self, nodes: Set[str]) -> Iterator[set[str]]:
+        """A few candidates, and then the rest: pods take long to read, and one node is enough."""
+        candidates = self.candidates(nodes) if nodes else set()
+        first = set(heapq.nsmallest(_FIRST_TRY, candidates, key=self._evidence.preference))
+        return filter(None, (first, candidates - first))
 
     def on_node_itself(self, nodes: Set[str]) -> list[Obstacle]:
         evidence, pod = self._evidence, self._pod

@@ -14,7 +14,6 @@ from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.mounts import context_of, judge, mounts_of, reach_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Notes, Step
-from extender.explain.nodes.obstacles import without
 from extender.explain.nodes.scheduler_filters import SchedulerFilters
 from extender.explain.words import claims_named, kubectl
 from extender.objects import kinds
@@ -98,8 +97,8 @@ def _destination(evidence: Evidence, pod: Pod, claims: Sequence[Claim], old: str
             return None
         context.delayed += (delayed for delayed in new if delayed.storage_class.delays_binding)
         fits: Set[str] = judge(evidence, context, evidence.node_names() - {old}, set()).fits
-        if free := without(fits, SchedulerFilters(evidence, successor).obstacles(fits)):
-            return min(free) if context.delayed else ""
+        if node := SchedulerFilters(evidence, successor).first_open(fits):
+            return node if context.delayed else ""
     return None
 
 
@@ -133,10 +132,7 @@ def _has_other_replicas(evidence: Evidence, pod: Pod) -> bool:
     if owner is None or owner.kind in ("ReplicaSet", "DaemonSet", "Job", "Pod"):
         return False  # the pods of these do not each keep a copy of the data
     evidence.reader.fetch(Read(kinds.PODS, pod.namespace))
-    others = [
-        p for p in evidence.all_held(kinds.PODS) if p.controller == owner and p.key != pod.key
-    ]
-    if others := [other for other in others if other.namespace == pod.namespace]:
+    if others := [other for other in evidence.siblings_of(pod) if other.key != pod.key]:
         homes = {other.spec.node_name for other in others if other.status.phase == "Running"}
         evidence.reader.prefetch(*(Read(kinds.NODES, name=name) for name in homes))
         return any(not home.is_down for home in evidence.nodes(homes))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import combinations, product
 
 from extender.cluster.indexes.locality import host_of, names_a_node
-from extender.explain.evidence.evidence import Evidence, remembered
+from extender.explain.evidence.evidence import Evidence, remembered_of_nodes
 from extender.explain.evidence.mounts import Mount
 from extender.explain.findings import Diagnosis, Finding, Notes, Step
 from extender.explain.storage.driver_logs import driver_absent
@@ -143,7 +143,7 @@ def _lacking_driver(
     return Finding(Cause.DRIVER_MISSING, f"which needs CSI driver {driver}, and {where}", notes)
 
 
-@remembered
+@remembered_of_nodes
 def _nodes_with_key(evidence: Evidence, key: str) -> int:
     return sum(key in node.metadata.labels for node in evidence.all_held(kinds.NODES))
 
@@ -186,7 +186,7 @@ def _nodes_meant(evidence: Evidence, requirement: Requirement) -> set[str]:
     return meant
 
 
-@remembered
+@remembered_of_nodes
 def _places(evidence: Evidence, scope: str) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
     exact: dict[str, set[str]] = {}
     by_short_name: dict[str, set[str]] = {}

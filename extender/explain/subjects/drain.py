@@ -74,7 +74,7 @@ class Drain:
         return worst(statuses.get(move.outcome, Status.OK) for move in self.moves)
 
 
-def explain_drain(evidence: Evidence, node: Node) -> Drain:
+def explain_drain(evidence: Evidence, node: Node, with_notes: bool) -> Drain:
     """Raises `Unread` without the nodes or the node's pods."""
     name = node.name
     evidence.reader.prefetch(Read(kinds.NODES), Read(kinds.VOLUMES))
@@ -98,7 +98,7 @@ def explain_drain(evidence: Evidence, node: Node) -> Drain:
     evidence.reader.suppose(replace(node, spec=replace(node.spec, unschedulable=True)))
     successors = {move.pod: _off(name, evict(evidence, move.pod)) for move in leaving}
     for move in leaving:
-        move.explanation = _schedule(evidence, successors[move.pod])
+        move.explanation = _schedule(evidence, successors[move.pod], with_notes)
         move.outcome = _outcome(move, move.explanation)
 
     _apply_budgets(evidence, leaving)
@@ -193,9 +193,9 @@ def _tying(
     return claims
 
 
-def _schedule(evidence: Evidence, pod: Pod) -> Explanation:
+def _schedule(evidence: Evidence, pod: Pod, with_notes: bool = False) -> Explanation:
     explanation = explain_pod(evidence, pod)
-    explanation.settle(with_notes=True)
+    explanation.settle(with_notes)
     if explanation.open_node:
         place(evidence, pod, explanation.open_node)
     return explanation

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from extender.cluster.capacity.summary import PoolSummary, pools_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.needs import fetch_usage
+from extender.explain.evidence.needs import FOR_NEW_CLAIMS, fetch_usage
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Explanation, Finding, Status, Step, worst
 from extender.explain.storage.expansion import why_not_expandable
@@ -81,7 +81,7 @@ def _fetch_what_exists(evidence: Evidence, manifests: Mapping[Object, Document])
     namespaces = {obj.namespace for obj in manifests if isinstance(obj, Pod | Workload | Job)}
     around = (Read(kind, name) for name in namespaces for kind in (kinds.PODS, kinds.CLAIMS))
     reads = [*named, *around, Read(kinds.CLASSES), Read(kinds.VOLUMES)]
-    evidence.reader.prefetch(*reads, Read(kinds.NODES))
+    evidence.reader.prefetch(*reads, *FOR_NEW_CLAIMS)
     evidence.reader.fetch(*reads)
 
 

@@ -5,7 +5,6 @@ filters. Where none is, the finding names what storage allows and what stands in
 Storage is cleared only if it allows every node, so that the pod would be as stuck without it.
 """
 
-import heapq
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 
@@ -50,7 +49,6 @@ from extender.rules.reasons import Cause
 from extender.state.defaults import volume_for
 
 _SCHEDULER_SECONDS = 30
-_FIRST_TRY = 8  # nodes whose pods are read first, since one open node is enough
 _READ_IN_FULL = 100  # with more nodes, attach slots are read only where they decide
 _ADD_A_NODE = Step("Add a node that the pod may use, with room for its volumes.")
 _OTHER_FILTERS = "preemption, dynamic resources and other scheduler plugins"
@@ -168,17 +166,18 @@ class Unscheduled:
         evidence, context = self._evidence, self._context
         holds = obeys_holds(evidence, self._pod)
         verdict = judge(evidence, context, nodes, in_full=set())
-        candidates = self._filters.candidates(verdict.fits) if verdict.fits else set()
-        first = set(heapq.nsmallest(_FIRST_TRY, candidates, key=self._preference))
-        for batch in filter(None, (first, candidates - first)):
+        batches = list(self._filters.in_batches(verdict.fits))
+        for batch in batches:
             if free := without(batch, self._filters.obstacles(batch)):
                 if holds:
                     fetch_holds(evidence, free)
                 if holds or not evidence.reader.is_complete:
-                    verdict = judge(evidence, context, nodes, in_full=first | free, holds=holds)
+                    verdict = judge(
+                        evidence, context, nodes, in_full=batches[0] | free, holds=holds
+                    )
                 if open_nodes := free & verdict.fits:
                     best = verdict.without_avoided().fits & free or open_nodes
-                    self.open_node = min(best, key=self._preference)
+                    self.open_node = min(best, key=evidence.preference)
                     return verdict
                 self._held += _among(
                     [r for r in verdict.refusals if r.reason.cause in HOLD_CAUSES], free
@@ -186,11 +185,7 @@ class Unscheduled:
         # The cause must not depend on which nodes' pods happen to have been read.
         if len(nodes) <= _READ_IN_FULL and not evidence.reader.is_complete:
             return judge(evidence, context, nodes)
-        return judge(evidence, context, nodes, in_full=set()) if holds and candidates else verdict
-
-    def _preference(self, node: str) -> tuple[int, str]:
-        """A simulation spreads its pods, as a scheduler would."""
-        return self._evidence.given_pods.get(node, 0), node
+        return judge(evidence, context, nodes, in_full=set()) if holds and batches else verdict
 
     def _without_nodes(self) -> list[Finding]:
         """What can be told without the nodes, as from manifests alone."""
@@ -344,11 +339,10 @@ class Unscheduled:
         return any(reach_of(self._evidence, mount) == {node} for mount in mounts)
 
     def _without_volumes(self, allowed: Set[str]) -> Notes:
-        if self._evidence.reader.fetch_if_few(kinds.NODES):
-            others = self._filters.candidates(self._evidence.node_names() - allowed)
-            first = set(heapq.nsmallest(_FIRST_TRY, others))
-            if free := without(first, self._filters.obstacles(first)):
-                yield f"Without its volumes the pod could run on {min(free)}."
+        if not self._evidence.reader.fetch_if_few(kinds.NODES):
+            return
+        if node := self._filters.first_open(self._evidence.node_names() - allowed):
+            yield f"Without its volumes the pod could run on {node}."
 
     def _about_others(self) -> Notes:
         yield from rivals(self._evidence, self._pod, self._context.bound)
