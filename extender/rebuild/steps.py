@@ -27,7 +27,7 @@ class Rebuild:
         assert replica.mark
         self._api = api
         self._replica = replica
-        self._has_begun = replica.state is State.BEGUN
+        self._has_begun = False
         self._evicted_at = -math.inf
         self.mark: Mark = replica.mark
 
@@ -43,9 +43,11 @@ class Rebuild:
             return "another writer to finish"
 
     def _begin(self) -> None:
-        """The finalizer keeps any claim from being made again until all have been deleted."""
-        claims = self._old_claims()
-        if not any(claim.is_deleting for claim in claims) and len(claims) == len(self.mark.claims):
+        """Also when carrying on, since it may have been someone else who deleted the first claim.
+
+        The finalizer keeps any claim from being made again until all have been deleted.
+        """
+        if self._old_claims():
             if (pod := self._pod()) and pod.uid == self._replica.pod_uid and pod.spec.node_name:
                 try:
                     self._evict(pod)

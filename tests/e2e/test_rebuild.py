@@ -205,6 +205,24 @@ def test_killed_after_each_write_in_turn_it_comes_to_the_same_end(stage):
     assert survived > 12
 
 
+def test_every_volume_is_kept_also_if_someone_else_deleted_the_first_claim(stage):
+    provide(stage)
+    stage.start()
+    proxy = stage.start_proxy()
+    home, old = run_database(stage), volumes_of(stage)
+    cordon(stage, home)
+    first = start_rebuild(stage, "db-0", "--yes", server=proxy.url)
+    proxy.lose_answer = lambda method, path: method == "PATCH" and not first.kill()
+    first.communicate()
+    volumes = [stage.api.get(VOLUME, name)["spec"] for name in old]
+    (kept,) = [v for v in volumes if v["persistentVolumeReclaimPolicy"] == "Retain"]
+    stage.api.delete(CLAIM, kept["claimRef"]["name"])
+
+    rebuild(stage, "db-0", "--yes")
+
+    assert_rebuilt(stage, home, old)
+
+
 class Operator(threading.Thread):
     """Makes whichever of its three pods and their claims is missing."""
 
