@@ -182,7 +182,8 @@ class Placeholders:
                 call()
                 failures = 0
             except ApiError as error:
-                if error.status in (404, 409):  # the other replica was first
+                is_made_again = error.status == 422 and "metadata.uid" in str(error)
+                if error.status in (404, 409) or is_made_again:  # the other replica was first
                     failures = 0
                 else:
                     self._report(error)

@@ -15,6 +15,8 @@ from extender.holds.rivals import Group, Rivals, first_of, intruders
 # A pod that fits gets this long to be placed. If it is not, something else keeps it off, so it gets
 # its next turns only after 16 s, 32 s, 64 s and so on.
 TURN_SECONDS = 5
+# Room often comes free because pods stop together. If the holder went in a turn, it would lose its.
+FIRST_TURN = 2
 _SECOND_TURN = 16
 
 
@@ -58,7 +60,7 @@ class Planner:
         if lingering:
             now = self._cluster.clock.monotonic()
             # With no placeholder up, none can be what keeps the pod off.
-            since = now if is_up else now - TURN_SECONDS
+            since = now if is_up else now - FIRST_TURN - TURN_SECONDS
             priorities = {first_of(group).uid: _priority(group) for group in fitting}
             fits_since = self._fits_since[name] = {
                 u: fitted_before.get(u, since) for u in priorities
@@ -86,8 +88,8 @@ def is_shown(hold: Hold) -> bool:
 
 
 def _is_turn(waited: float) -> bool:
-    start = 2 ** math.floor(math.log2(waited)) if waited >= _SECOND_TURN else 0
-    return bool(waited - start < TURN_SECONDS)
+    start = 2 ** math.floor(math.log2(waited)) if waited >= _SECOND_TURN else FIRST_TURN
+    return bool(0 <= waited - start < TURN_SECONDS)
 
 
 def _priority(group: Group) -> int:

@@ -2,12 +2,14 @@
 
 import json
 import threading
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from extender.client.api import ApiError
 from extender.cluster.pods.holds import HoldKind
 from extender.holds import keeper
 from extender.scheduling.bind.binder import Binder, BindRequest
@@ -120,15 +122,20 @@ class TestAPodFitsBeside:
         node.put(rival("small", cpu="100m"))
         return node
 
+    def test_it_stays_up_if_the_old_pod_goes_at_about_the_same_time(self, node):
+        assert node.step()
+        node.delete(PLACED)
+        assert all(node.step() for _ in range(5))
+
     def test_it_comes_down_until_that_is_placed(self, node):
-        assert not node.step()
+        assert [bool(node.step()) for _ in range(3)] == [True, True, False]
         node.put(web("small", cpu="100m", nodeName="n1"), rival(cpu="2"))
         assert node.step(0)
 
     def test_one_that_is_never_placed_gets_rarer_turns(self, node):
         down = [second for second in range(70) if not node.step()]
 
-        assert down == [start + n for start in (0, 16, 32, 64) for n in range(5)]
+        assert down == [start + n for start in (2, 16, 32, 64) for n in range(5)]
 
 
 @pytest.mark.parametrize(("objects", "updates"), [([], 1), ([rival()], 10)])
@@ -159,6 +166,17 @@ def test_a_refused_write_is_repeated_less_and_less_often(caplog):
     assert not any(node.step() for _ in range(59))
     assert attempts == [1, 3, 7, 15, 31]
     assert caplog.messages == ["cannot write placeholders"]
+
+
+def test_a_write_to_one_that_the_other_replica_has_made_again_is_no_fault(caplog):
+    node = Guarded()
+    node.remove(PLACED)
+    node.step()
+    node.api.patch = Mock(side_effect=ApiError(422, "metadata.uid: Invalid value"))
+
+    node.step(keeper.RENEW_SECONDS)
+
+    assert node.api.patch.called and node.replica.placeholders.are_prompt and not caplog.messages
 
 
 def test_one_that_cannot_be_deleted_loses_its_nomination():
