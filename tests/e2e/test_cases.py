@@ -20,7 +20,8 @@ def test_the_scheduler_follows_the_verdict(stage, case):
     stage.plane.wipe()
     if "in flight" in case.reason:  # what was learnt of a pool outlives the earlier cases
         stage.extender.stop()
-        stage.extender.start().wait_ready()
+        stage.extender.start()
+        stage.extender.wait_ready()
     for obj in m.flatten([case.nodes, case.objects]):
         stage.api.create_with_status(obj)
     names = [node["metadata"]["name"] for node in case.nodes]
