@@ -15,7 +15,7 @@ from extender.holds.rivals import Group, Rivals, first_of, intruders
 # A pod that fits gets this long to be placed. If it is not, something else keeps it off, so it gets
 # its next turns only after 16 s, 32 s, 64 s and so on.
 TURN_SECONDS = 5
-# Room often comes free because pods stop together. If the holder went in a turn, it would lose its.
+# Pods often stop together, and if the old pod went during a turn, rivals could take all its room.
 FIRST_TURN = 2
 _SECOND_TURN = 16
 
