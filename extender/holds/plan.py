@@ -50,7 +50,16 @@ class Planner:
         for group in self._rivals.for_node(node, holders):
             fits = not (spare.shortages(first_of(group)) or spare_now.shortages(first_of(group)))
             (fitting if fits else too_large).append(group)
-        threats = sorted(intruders(too_large, spare), key=_priority, reverse=True)
+        now = self._cluster.clock.monotonic()
+        # With no placeholder up, none can be what keeps the pod off.
+        since = now if is_up else now - FIRST_TURN - TURN_SECONDS
+        priorities = {first_of(group).uid: _priority(group) for group in fitting if lingering}
+        fits_since = {uid: fitted_before.get(uid, since) for uid in priorities}
+        # Until its first turn, a group is a threat if only some of its pods fit.
+        early = (
+            g for g in fitting if now - fits_since.get(first_of(g).uid, -math.inf) < FIRST_TURN
+        )
+        threats = sorted(intruders([*too_large, *early], spare), key=_priority, reverse=True)
         kept_off = {h: [g for g in threats if _priority(g) <= h.pod.spec.priority] for h in holds}
 
         for hold in holds:  # one without requests needs only a place among the node's pods
@@ -58,13 +67,7 @@ class Planner:
                 wanted.pop(hold, None)
 
         if lingering:
-            now = self._cluster.clock.monotonic()
-            # With no placeholder up, none can be what keeps the pod off.
-            since = now if is_up else now - FIRST_TURN - TURN_SECONDS
-            priorities = {first_of(group).uid: _priority(group) for group in fitting}
-            fits_since = self._fits_since[name] = {
-                u: fitted_before.get(u, since) for u in priorities
-            }
+            self._fits_since[name] = fits_since
             due = [priorities[uid] for uid, at in fits_since.items() if _is_turn(now - at)]
             for hold in lingering:
                 if kept_off[hold] and _priority(highest := kept_off[hold][0]) < min(

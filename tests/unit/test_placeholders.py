@@ -113,6 +113,18 @@ def test_rivals_that_each_fit_once_a_neighbour_has_gone_are_counted_together():
     assert [is_up(1), is_up(2)] == [False, True]
 
 
+def test_it_outlasts_a_neighbours_exit_that_makes_room_for_only_some_rivals():
+    node = Guarded(
+        neighbour := web("other", cpu="2", nodeName="n1"), (rival(f"r{i}") for i in range(3))
+    )
+    node.terminate(PLACED)
+    assert node.step()
+
+    node.delete(neighbour)
+
+    assert [bool(node.step()) for _ in range(3)] == [True, True, False]
+
+
 class TestAPodFitsBeside:
     @pytest.fixture
     def node(self):
