@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Tests mostly wait for timers, so more run side by side than there are cores.
-JOBS ?= 5
+JOBS ?= 6
 
 .PHONY: demo test lint bench compiled manifests constraints
 
@@ -9,7 +9,7 @@ demo: $(BIN)/.installed
 	$(BIN)/volume-extender serve --demo
 
 test: compiled
-	$(BIN)/pytest --numprocesses=$(JOBS) --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(BIN)/.installed-dev
 	$(BIN)/ruff check .

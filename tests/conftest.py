@@ -8,9 +8,20 @@ from tests.harness.living import LivingStage
 from tests.harness.plane import WORKLOAD_CONTROLLERS, ControlPlane
 from tests.harness.stage import Stage
 
-os.environ.setdefault("GOGC", "400")  # the control planes trade memory for CPU
+# Several control planes share the cores, so they trade memory for CPU, and no thread spins idly.
+os.environ.setdefault("GOGC", "400")
+os.environ.setdefault("GOMAXPROCS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+# A file runs whole on one worker, which keeps its fixtures. These take longest, so they go first.
+_LONGEST = ["bind_overload", "rebuild", "holds", "faults", "capacity_in_time", "install"]
+
+
+def pytest_collection_modifyitems(items):
+    rank = {f"tests/e2e/test_{name}.py": n for n, name in enumerate(_LONGEST)}
+    items.sort(key=lambda item: rank.get(item.location[0], len(rank)))
 
 
 def _required(fetch, *arguments):

@@ -18,7 +18,7 @@ from tests.harness.stage import Stage
 @pytest.fixture
 def stage(real_binaries, tmp_path):
     """A plane of its own, which is quicker than deleting thousands of pods."""
-    with ControlPlane(tmp_path, resync="15s") as plane, Stage(plane) as started:
+    with ControlPlane(tmp_path, resync="60s") as plane, Stage(plane) as started:
         yield started
 
 
@@ -30,7 +30,7 @@ def worker_status(extender, field):
 @pytest.mark.skipif(not Path("/proc").exists(), reason="reads threads and memory from /proc")
 def test_2100_pods_wait_on_a_class_whose_provisioner_hangs(stage):
     stage.start_driver({"fast": 100})
-    stage.api.create_many(m.node(f"n{i}") for i in range(10))
+    stage.api.create_many(m.node(f"n{i}") for i in range(100))
     stage.create(m.storage_class("hung", "hung.example.com"), m.static_class(), m.volume("v"))
     stage.api.create_many(m.claim(f"c{i}", class_name="hung") for i in range(2100))
     extender = stage.start()

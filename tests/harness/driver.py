@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from tests.harness import manifests as m
 from tests.harness.api import Refused
+from tests.harness.mirror import Mirror
 
 _UNITS = {"Ti": 1 << 40, "Gi": 1 << 30, "Mi": 1 << 20, "Ki": 1 << 10, "G": 10**9, "M": 10**6}
 
@@ -63,6 +64,8 @@ class Driver:
         self._reports = {(n, c): deque() for n in disks for c in classes if has_reports}
         self._measured = {(node, name): disks[node] for node, name in self._reports}
         self._next_poll = self._next_write = 0
+        self._claims = Mirror(api, "PersistentVolumeClaim")
+        self._volumes = Mirror(api, "PersistentVolume")
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
 
@@ -84,14 +87,15 @@ class Driver:
         return self.disks[node] - sum(map(self.taken, requests))
 
     def _run(self):
-        while not self._stopping.wait(0.05):
-            with suppress(OSError, Refused):  # a lost race or a restarting API server: try again
-                self._reconcile()
+        with self._claims, self._volumes:
+            while not self._stopping.wait(0.05):
+                with suppress(OSError, Refused):  # a lost race, or a restarting API server
+                    self._reconcile()
 
     def _reconcile(self):
         claims = {
             claim["metadata"]["uid"]: claim
-            for claim in self.api.list("PersistentVolumeClaim")
+            for claim in self._claims.all()
             if claim["spec"].get("storageClassName") in self.classes
         }
         for uid in self._allocated.keys() - claims.keys() - self._unwritten.keys():
@@ -107,8 +111,8 @@ class Driver:
         self._report()
         for uid, (when, volume) in list(self._unwritten.items()):
             if when <= time.monotonic():
-                if not self.api.get("PersistentVolume", f"pvc-{uid}"):
-                    self.api.create(volume)
+                if not self._volumes.get(f"pvc-{uid}"):  # or else only the answer was lost
+                    self._volumes.put(self.api.create(volume))
                 del self._unwritten[uid]
 
     def _provision(self, uid, claim, request):
@@ -119,7 +123,7 @@ class Driver:
         if self.taken(request) > self.free(node):
             self.turned_down.append(node)
             patch = {"metadata": {"annotations": {m.SELECTED_NODE: None}}}
-            self.api.patch("PersistentVolumeClaim", meta["name"], patch)
+            self._claims.put(self.api.patch("PersistentVolumeClaim", meta["name"], patch))
             return
         self._allocated[uid] = node, request
         volume = m.provisioned(claim, node, self.shown(request), self.provisioner)
@@ -133,7 +137,7 @@ class Driver:
             self._allocated[uid] = node, request
 
     def _delete(self, uid):
-        volume = self.api.get("PersistentVolume", f"pvc-{uid}")
+        volume = self._volumes.get(f"pvc-{uid}")
         if volume and volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain":
             return
         if volume is None or volume["status"]["phase"] == "Released":

@@ -41,14 +41,14 @@ def is_listening(port):
 
 
 def wait_for(condition, what, timeout=30, interval=0.05):
-    """The condition's first true value."""
-    deadline = time.monotonic() + timeout
+    """The condition's first true value. A long wait polls less often, to spare the CPU."""
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout:
             raise TimeoutError(
                 f"after {timeout}s, still waiting for {what() if callable(what) else what}"
             )
-        time.sleep(interval)
+        time.sleep(max(interval, min(waited / 5, 0.5)))
     return value
 
 
