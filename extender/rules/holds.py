@@ -29,9 +29,7 @@ def check_holds(judge_volumes: Judge, context: PodContext, nodes: Set[str]) -> R
         """A pod that bind has taken on is counted already, but for the claims not yet written."""
         return hold.kind is HoldKind.HALF_BOUND or not _is_being_bound(context.cluster, hold)
 
-    for node in sorted(holds.by_node.keys() & nodes):
-        if not any(map(counts, holds.by_node[node])):
-            continue
+    for node in sorted(holds.unbound_by_node.keys() & nodes):
         held = list(filter(counts, holds.against(context.pod, node)))
         if held and (
             hold := _resources_taken(context, node, held)

@@ -1,5 +1,6 @@
 """Holds: room on one node that is kept for one pod. The package `holds` decides which there are."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -38,6 +39,8 @@ class Holds:
         self._by_pod: SetIndex[str, Hold] = SetIndex()
         self.by_claim: SetIndex[str, Hold] = SetIndex()
         self.by_node: SetIndex[str, Hold] = SetIndex()
+        # Without those of binds that are under way, whose pods count on their nodes already.
+        self.unbound_by_node: SetIndex[str, Hold] = SetIndex()
 
     def __iter__(self) -> Iterator[Hold]:
         return (hold for holds in self.by_node.values() for hold in holds)
@@ -69,6 +72,8 @@ class Holds:
         for hold, update in ((old, SetIndex.discard), (new, SetIndex.add)):
             if hold:
                 update(self.by_node, hold.node, hold)
+                if not (hold.kind is HoldKind.BINDING and hold.deadline == math.inf):
+                    update(self.unbound_by_node, hold.node, hold)
                 update(self._by_pod, hold.pod.key, hold)
                 for key in hold.pod.claim_keys() + list(hold.claims):
                     update(self.by_claim, key, hold)
