@@ -1,11 +1,12 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
 from tests.harness import binaries
-from tests.harness.living import LivingStage
-from tests.harness.plane import WORKLOAD_CONTROLLERS, ControlPlane
+from tests.harness.filled import filled_stage
+from tests.harness.plane import ControlPlane
 from tests.harness.stage import Stage
 
 # Several control planes share the cores, so they trade memory for CPU, and no thread spins idly.
@@ -15,13 +16,31 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-# A file runs whole on one worker, which keeps its fixtures. These take longest, so they go first.
-_LONGEST = ["bind_overload", "rebuild", "holds", "faults", "capacity_in_time", "install"]
+# A file runs whole on one worker. The long ones go first, and those with one kind of control plane
+# go together, so that a worker has only one running.
+_FIRST = [
+    "test_bind_overload",
+    "workloads/test_holds",
+    "workloads/test_rebuild",
+    "workloads/",
+    "test_install",
+    "test_replicas",
+    "test_early_nomination",
+    "still/",
+    "test_faults",
+    "test_capacity",
+    "test_explain",
+    "test_preemption",
+    "test_restores",
+]
 
 
 def pytest_collection_modifyitems(items):
-    rank = {f"tests/e2e/test_{name}.py": n for n, name in enumerate(_LONGEST)}
-    items.sort(key=lambda item: rank.get(item.location[0], len(rank)))
+    def rank(item):
+        ranks = (n for n, start in enumerate(_FIRST) if f"e2e/{start}" in item.path.as_posix())
+        return next(ranks, len(_FIRST))
+
+    items.sort(key=rank)
 
 
 def _required(fetch, *arguments):
@@ -52,53 +71,18 @@ def plane(real_binaries, tmp_path_factory):
         yield started
 
 
-@pytest.fixture(scope="session")
-def workload_plane(real_binaries, tmp_path_factory):
-    """Workloads make pods, budgets and quotas count them, and garbage is collected."""
-    with ControlPlane(tmp_path_factory.mktemp("workloads"), WORKLOAD_CONTROLLERS) as started:
-        for name, value in {"low": -10, "high": 1000, "highest": 2000}.items():
-            priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
-            started.api.create({**priority, "metadata": {"name": name}, "value": value})
-        assert started.scheduler_token
-        yield started
-
-
-@pytest.fixture(scope="session")
-def still_plane(real_binaries, tmp_path_factory):
-    """No controllers run, so objects stay as they are written."""
-    with ControlPlane(tmp_path_factory.mktemp("still"), controllers=None) as started:
-        yield started
-
-
-def _empty_cluster(plane):
+@pytest.fixture
+def stage(plane):
     with Stage(plane) as started:
         started.callback(plane.wipe)  # last, and even if another teardown fails
         yield started
 
 
 @pytest.fixture
-def stage(plane):
-    yield from _empty_cluster(plane)
-
-
-@pytest.fixture
-def workload_stage(workload_plane):
-    yield from _empty_cluster(workload_plane)
-
-
-@pytest.fixture(scope="module")
-def frozen(still_plane):
-    """No controllers run, so any state can be set up. One extender follows all the clusters."""
-    with Stage(still_plane) as stage:
-        stage.callback(still_plane.wipe)
-        stage.start_extender()
-        yield stage
-
-
-@pytest.fixture
-def living(workload_plane):
-    with LivingStage(workload_plane) as started:
-        yield started
+def filled(real_binaries):
+    """Starts a plane of its own with these objects, since thousands take long to create."""
+    with ExitStack() as stack:
+        yield lambda *objects: stack.enter_context(filled_stage(objects, resync="30s"))
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,11 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.bench.plane import filled_plane
 from tests.bench.report import Table
 from tests.bench.scheduling import running
 from tests.harness import manifests as m
 from tests.harness.driver import Driver
+from tests.harness.filled import filled_plane
 
 REPORT_SECONDS = [0.1, 1, 5, 60]
 DISK, PODS = 100 * m.GI, 10

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 
 from tests.bench import works
 from tests.bench.followers import Arrivals, Provisioner
-from tests.bench.plane import filled_plane
 from tests.bench.report import Table
 from tests.bench.scheduling import ALGORITHM, running
 from tests.harness import manifests as m
+from tests.harness.filled import filled_plane
 from tests.harness.process import metric, wait_for
 
 REFUSED = 1000

@@ -19,9 +19,9 @@ from extender.scheduling.filter.shortlist import nodes_to_find
 from extender.server.run import QuietLogger, tune_interpreter
 from extender.server.worker import Worker
 from tests.bench.followers import follow
-from tests.bench.plane import uid_of
 from tests.harness.api import Client, path_of
 from tests.harness.driver import size_of
+from tests.harness.filled import uid_of
 from tests.harness.manifests import SELECTED_NODE
 
 CLAIM = "PersistentVolumeClaim"

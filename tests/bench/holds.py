@@ -3,10 +3,10 @@
 import time
 
 from tests.bench import works
-from tests.bench.plane import filled_stage
 from tests.bench.report import Table, wait_until_idle
 from tests.bench.verbs import percentiles
 from tests.harness import manifests as m
+from tests.harness.filled import filled_stage
 from tests.harness.living import Recorder
 from tests.harness.plane import NAMESPACE
 from tests.harness.process import wait_for

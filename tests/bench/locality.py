@@ -5,12 +5,12 @@ import random
 import statistics
 
 from tests.bench import works
-from tests.bench.plane import filled_stage
 from tests.bench.report import Table, progress, wait_until_idle
 from tests.bench.scale import mebibytes
 from tests.bench.verbs import CALLS, SHORTLIST, Caller
 from tests.harness import custom as c
 from tests.harness import manifests as m
+from tests.harness.filled import filled_stage
 from tests.harness.process import wait_for
 
 KINDS = ("VolumeSnapshot", "VolumeSnapshotContent", "Replica")

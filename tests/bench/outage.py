@@ -4,9 +4,9 @@ import statistics
 import time
 
 from tests.bench import works
-from tests.bench.plane import filled_plane
 from tests.bench.report import Table, progress
 from tests.bench.scheduling import running
+from tests.harness.filled import filled_plane
 from tests.harness.process import wait_for
 
 NODES, PODS, DOWN_SECONDS = 50, 400, 40

@@ -4,10 +4,10 @@ import statistics
 import time
 
 from tests.bench.followers import Arrivals
-from tests.bench.plane import filled_plane
 from tests.bench.report import Table, wait_until_idle
 from tests.bench.scheduling import running
 from tests.harness import manifests as m
+from tests.harness.filled import filled_plane
 
 REPORT_SECONDS = 5
 # In GiB, for volumes of 10. They differ, as real ones do once they have been in use.

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 from tests.bench import realistic, works
-from tests.bench.plane import filled_stage
 from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.bench.verbs import SHORTLIST, Caller, percentiles
 from tests.harness import manifests as m
+from tests.harness.filled import filled_stage
 from tests.harness.living import database, repelling
 from tests.harness.plane import ROOT
 from tests.harness.process import wait_for

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from tests.bench import works
 from tests.bench.followers import Arrivals, Provisioner
-from tests.bench.plane import filled_plane
 from tests.bench.report import Table, figure, progress, wait_until_idle
+from tests.harness.filled import filled_plane
 from tests.harness.process import metric
 from tests.harness.stage import Stage
 

@@ -13,9 +13,9 @@ from contextlib import ExitStack, closing, contextmanager
 import msgspec
 
 from tests.bench import realistic, works
-from tests.bench.plane import Etcd, filled_stage, uid_of
 from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.harness import manifests as m
+from tests.harness.filled import Etcd, filled_stage, uid_of
 from tests.harness.process import wait_for
 
 CALLS = 300

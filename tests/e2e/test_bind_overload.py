@@ -9,17 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.harness import manifests as m
-from tests.harness.plane import ControlPlane
 from tests.harness.process import wait_for
 from tests.harness.servers import binding_args
-from tests.harness.stage import Stage
-
-
-@pytest.fixture
-def stage(real_binaries, tmp_path):
-    """A plane of its own, which is quicker than deleting thousands of pods."""
-    with ControlPlane(tmp_path, resync="60s") as plane, Stage(plane) as started:
-        yield started
 
 
 def worker_status(extender, field):
@@ -28,15 +19,15 @@ def worker_status(extender, field):
 
 
 @pytest.mark.skipif(not Path("/proc").exists(), reason="reads threads and memory from /proc")
-def test_2100_pods_wait_on_a_class_whose_provisioner_hangs(stage):
+def test_2100_pods_wait_on_a_class_whose_provisioner_hangs(filled):
+    nodes = (m.node(f"n{i}") for i in range(100))
+    stage = filled(nodes, (m.claim(f"c{i}", class_name="hung") for i in range(2100)))
     stage.start_driver({"fast": 100})
-    stage.api.create_many(m.node(f"n{i}") for i in range(100))
     stage.create(m.storage_class("hung", "hung.example.com"), m.static_class(), m.volume("v"))
-    stage.api.create_many(m.claim(f"c{i}", class_name="hung") for i in range(2100))
     extender = stage.start()
     threads, memory = (worker_status(extender, field) for field in ("Threads", "VmRSS"))
 
-    stage.api.create_many(m.pod(f"p{i}", f"c{i}") for i in range(2100))
+    stage.plane.etcd.put(m.pod(f"p{i}", f"c{i}") for i in range(2100))
     wait_for(lambda: extender.metric("waiting_binds") == 1500, "the binds to pile up", 240, 0.5)
     stage.create(m.claim("new"), m.claim("static", class_name="local"))
     stage.create(m.pod("new", "new"), m.pod("static", "static"), m.pod("web"))
@@ -48,9 +39,9 @@ def test_2100_pods_wait_on_a_class_whose_provisioner_hangs(stage):
     assert worker_status(extender, "VmRSS") - memory < 0.7 * (peak - memory)
 
 
-def test_thousands_of_bindings_are_throttled(stage):
-    stage.create(m.node("n1"))
-    pods = stage.api.create_many(m.pod(f"p{i}") for i in range(2200))
+def test_thousands_of_bindings_are_throttled(filled):
+    pods = [m.pod(f"p{i}") for i in range(2200)]
+    stage = filled(m.node("n1"), pods)
     proxy = stage.start_proxy()
     extender = stage.start_extender(proxy=proxy, maxWaitingBinds=10)
     proxy.answer = lambda method, path: path.endswith("/binding") and 429

@@ -3,27 +3,24 @@
 from extender.holds.early_nominations import MIN_NODES
 from tests.harness import manifests as m
 from tests.harness.living import repelling
-from tests.harness.plane import ControlPlane
 from tests.harness.process import wait_for
-from tests.harness.stage import Stage
 
 PODS = 150
 
 
-def test_the_scheduler_looks_at_one_node_and_no_room_is_kept_in_vain(real_binaries, tmp_path):
-    with ControlPlane(tmp_path) as plane, Stage(plane) as stage:
-        stage.api.create_many(m.node(f"n{i}") for i in range(MIN_NODES))
-        stage.create(m.bound(f"c{i}", m.on(f"n{i}")) for i in range(PODS + 1))
-        stage.settle()
-        extender = stage.start_extender(logLevel="debug")
-        stage.create(m.pod("rival", labels={"app": "db"}, nodeName=f"n{PODS}"))
-        stage.create(m.pod(f"p{i:03}", f"c{i}") for i in range(PODS))
-        stage.create(m.pod("repelled", f"c{PODS}", **repelling("db")))
+def test_the_scheduler_looks_at_one_node_and_no_room_is_kept_in_vain(filled):
+    stage = filled(m.node(f"n{i}") for i in range(MIN_NODES))
+    stage.create(m.bound(f"c{i}", m.on(f"n{i}")) for i in range(PODS + 1))
+    stage.settle()
+    extender = stage.start_extender(logLevel="debug")
+    stage.create(m.pod("rival", labels={"app": "db"}, nodeName=f"n{PODS}"))
+    stage.create(m.pod(f"p{i:03}", f"c{i}") for i in range(PODS))
+    stage.create(m.pod("repelled", f"c{PODS}", **repelling("db")))
 
-        stage.start_scheduler(extender)
+    stage.start_scheduler(extender)
 
-        placed = stage.all_placed(PODS + 1)
-        assert all(placed[f"p{i:03}"] == f"n{i}" for i in range(PODS))
-        assert sum(line["nodes"] == 1 for line in extender.logged("filter")) > PODS / 5
-        stage.refused("repelled", "anti-affinity")
-        wait_for(lambda: extender.metric("holds") == 0, "the nomination to be withdrawn")
+    placed = stage.all_placed(PODS + 1)
+    assert all(placed[f"p{i:03}"] == f"n{i}" for i in range(PODS))
+    assert sum(line["nodes"] == 1 for line in extender.logged("filter")) > PODS / 5
+    stage.refused("repelled", "anti-affinity")
+    wait_for(lambda: extender.metric("holds") == 0, "the nomination to be withdrawn")

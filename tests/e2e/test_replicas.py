@@ -6,17 +6,17 @@ import pytest
 
 from tests.harness import custom as c
 from tests.harness import manifests as m
-from tests.harness.plane import ControlPlane
 from tests.harness.process import wait_for
-from tests.harness.stage import Stage
 
 
 @pytest.fixture
-def stage(real_binaries, tmp_path):
-    """A plane of its own, which is quicker than deleting thousands of nodes."""
-    with ControlPlane(tmp_path) as plane, Stage(plane) as started:
-        c.install(plane.api, "Replica")
-        yield started
+def filled(filled):
+    def with_replicas(*objects):
+        stage = filled(objects)
+        c.install(stage.api, "Replica")
+        return stage
+
+    return with_replicas
 
 
 def start(stage, replicas):
@@ -26,14 +26,14 @@ def start(stage, replicas):
     return extender
 
 
-def test_among_1000_unevenly_loaded_nodes(stage):
+def test_among_1000_unevenly_loaded_nodes(filled):
     rng, names = random.Random(11), [f"n{i}" for i in range(1000)]
-    stage.api.create_many(m.node(name, zone=f"z{i % 5}") for i, name in enumerate(names))
+    nodes = (m.node(name, zone=f"z{i % 5}") for i, name in enumerate(names))
     load = {
         name: {"cpu": str(rng.randint(0, 48)), "memory": f"{rng.randint(0, 192)}Gi"}
         for name in names
     }
-    stage.api.create_many(
+    pods = (
         m.pod(
             f"load-{name}",
             nodeName=name,
@@ -41,6 +41,7 @@ def test_among_1000_unevenly_loaded_nodes(stage):
         )
         for name, requests in load.items()
     )
+    stage = filled(nodes, pods)
     homes = {f"db-{i}": rng.sample(names, rng.choice([2, 3])) for i in range(100)}
     stage.create(m.bound(name, driver=c.LONGHORN) for name in homes)
     replicas = [c.longhorn_replica(f"pv-{name}", node) for name in homes for node in homes[name]]
@@ -56,8 +57,8 @@ def test_among_1000_unevenly_loaded_nodes(stage):
     assert extender.metric('replica_placements_total{beside="true"}') == beside
 
 
-def test_two_sound_replicas_and_a_failed_one_among_5000_nodes(stage):
-    stage.api.create_many(m.node(f"n{i}") for i in range(5000))
+def test_two_sound_replicas_and_a_failed_one_among_5000_nodes(filled):
+    stage = filled(m.node(f"n{i}") for i in range(5000))
     stage.create(m.bound("data", driver=c.LONGHORN))
     sound = ["n1234", "n4321"]
     c.create(stage.api, (c.longhorn_replica("pv-data", node) for node in sound))

@@ -1,4 +1,4 @@
-"""A kind's objects, kept current by a watch. Polling for them would take much of the suite's CPU."""
+"""A kind's objects, kept current by a watch. Polling for them would cost far more CPU."""
 
 import json
 import threading

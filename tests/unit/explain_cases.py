@@ -1,7 +1,7 @@
 """Situations from the field, each with what the user has to read. The pod is always `app`."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from tests.harness import manifests as m
 
@@ -26,8 +26,8 @@ def changed(obj, part, **fields):
 
 
 def aged(obj, seconds):
-    created = datetime.now(UTC) - timedelta(seconds=seconds)
-    return changed(obj, "metadata", creationTimestamp=created.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    """The age becomes a time in `as_of_now`, so it does not grow while other tests run."""
+    return changed(obj, "metadata", creationTimestamp=timedelta(seconds=seconds))
 
 
 def deleting(obj):

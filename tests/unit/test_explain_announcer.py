@@ -8,6 +8,7 @@ from extender.explain.announcer import Announcer, rest_after
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario
 from tests.unit import explain_cases as c
+from tests.unit.explaining import as_of_now
 
 
 class Watched(Scenario):
@@ -20,7 +21,7 @@ class Watched(Scenario):
         self.announcer = Announcer(
             self.cluster, self, ["volume-scheduler"], lambda: self.is_current
         )
-        self.put(objects)
+        self.put(as_of_now(objects))
 
     def list(self, *_, **__):
         self.lists += 1

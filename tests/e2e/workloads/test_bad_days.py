@@ -16,11 +16,6 @@ from tests.unit.explaining import explain, words
 both = pytest.mark.parametrize("scheduler", ["stock", "extender"])
 
 
-@pytest.fixture
-def stage(living):
-    return living
-
-
 def set_cordon(stage, nodes, is_cordoned):
     for node in nodes:
         stage.api.patch("Node", node, {"spec": {"unschedulable": is_cordoned}})

@@ -16,11 +16,6 @@ HELD_FOR_DB = 'held for another pod: pod "default/db-0"'
 both = pytest.mark.parametrize("scheduler", ["stock", "extender"])
 
 
-@pytest.fixture
-def stage(living):
-    return living
-
-
 def test_with_stock_a_restarted_database_loses_its_node(stage):
     stage.start_both("stock")
     stage.fill_node()

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from extender.cli import main
-from tests.e2e.test_rebuild import all_ready
+from tests.e2e.workloads.test_rebuild import all_ready
 from tests.harness import manifests as m
 from tests.harness.living import database
 from tests.harness.plane import VOLUME_CONTROLLERS, ControlPlane
@@ -83,22 +83,22 @@ def wait_for_new_node(cluster, old_node):
     assert cause_of(cluster, "db-0") == "storage_fine"
 
 
-def test_a_replica_is_rebuilt_after_a_drain_that_was_foretold(living):
-    living.create(map(m.node, ["n0", "n1", "n2"]), m.static_class())
-    living.create(m.volume(f"v{i}", m.on(f"n{i}")) for i in range(3))
-    living.start()
-    living.create(database(replicas=2))
-    all_ready(living, replicas=2)
-    node, source = living.node_of("db-0"), f"--kubeconfig={living.plane.kubeconfig()}"
+def test_a_replica_is_rebuilt_after_a_drain_that_was_foretold(stage):
+    stage.create(map(m.node, ["n0", "n1", "n2"]), m.static_class())
+    stage.create(m.volume(f"v{i}", m.on(f"n{i}")) for i in range(3))
+    stage.start()
+    stage.create(database(replicas=2))
+    all_ready(stage, replicas=2)
+    node, source = stage.node_of("db-0"), f"--kubeconfig={stage.plane.kubeconfig()}"
     assert explain(f"node/{node}", source).exit_code == 1
     (volume,) = report(f"node/{node}", source)["drain"]["volumes"]
 
-    living.plane.kubectl("drain", node)
-    wait_for(lambda: living.api.get("Pod", "db-0"), "its successor")
+    stage.plane.kubectl("drain", node)
+    wait_for(lambda: stage.api.get("Pod", "db-0"), "its successor")
     command = shlex.split(report("db-0", source)["pods"][0]["findings"][0]["steps"][-1]["command"])
 
     assert CliRunner().invoke(main, [*command[1:], "--yes"]).exit_code == 0
-    assert living.node_of("db-0") == volume["rebuildOn"]
+    assert stage.node_of("db-0") == volume["rebuildOn"]
 
 
 def steps_for(cluster, subject):

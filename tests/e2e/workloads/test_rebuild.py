@@ -26,9 +26,9 @@ CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 
 
 @pytest.fixture
-def stage(living):
-    living.kubelets.stop_seconds = 0
-    return living
+def stage(stage):
+    stage.kubelets.stop_seconds = 0
+    return stage
 
 
 def provide(stage, storage="csi", nodes=(*NODES, "spare")):

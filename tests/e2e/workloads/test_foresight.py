@@ -12,11 +12,6 @@ ON_N1 = m.preferring(m.term(m.HOST, "n1"))
 OPTED_IN = {"metadata": {"annotations": {"volume-extender/new-node-capacity": "100Gi"}}}
 
 
-@pytest.fixture
-def stage(living):
-    return living
-
-
 @pytest.fixture(params=["scheduler.yaml", "scheduler-alongside.yaml"])
 def scheduler(request, stage):
     """The name that pods ask for."""

@@ -83,8 +83,8 @@ class Etcd:
 
 
 class _FilledPlane(ControlPlane):
-    def __init__(self, directory, objects, controllers):
-        super().__init__(directory, controllers, resync="1h")
+    def __init__(self, directory, objects, controllers, resync):
+        super().__init__(directory, controllers, resync)
         self._objects = objects
 
     def _start_etcd(self):
@@ -96,10 +96,10 @@ class _FilledPlane(ControlPlane):
 
 
 @contextmanager
-def filled_plane(*objects, controllers=VOLUME_CONTROLLERS):
+def filled_plane(*objects, controllers=VOLUME_CONTROLLERS, resync="1h"):
     with (
         tempfile.TemporaryDirectory() as directory,
-        _FilledPlane(Path(directory), objects, controllers) as plane,
+        _FilledPlane(Path(directory), objects, controllers, resync) as plane,
     ):
         yield plane
 
