@@ -1,5 +1,8 @@
 """The `volume-extender` command."""
 
+import atexit
+import gc
+
 import click
 
 from extender.cli.capacity import capacity
@@ -16,3 +19,6 @@ from extender.cli.serve import serve
 @click.version_option(package_name="volume-extender")
 def main() -> None:
     """A storage-aware kube-scheduler extender."""
+    # A command keeps all that it reads, so collecting would only walk that again and again.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)

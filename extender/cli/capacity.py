@@ -1,6 +1,5 @@
 """`volume-extender capacity`."""
 
-import gc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain
@@ -38,9 +37,6 @@ def capacity(source: Source, classes: tuple[str, ...], nodes: tuple[str, ...], o
     --class and --node may each be given several times.
     """
     with ExitStack() as stack:
-        gc.disable()  # all that is read is kept, so collecting would only walk it again and again
-        stack.callback(gc.enable)
-        stack.callback(gc.freeze)
         stack.enter_context(progress())
         opened = source.open()
         if isinstance(opened, State):

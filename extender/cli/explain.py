@@ -1,6 +1,5 @@
 """`volume-extender explain`."""
 
-import gc
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -97,8 +96,6 @@ def explain(
     if STDIN in files and STDIN in source.state:
         raise click.UsageError("only one of -f and --state can be -")
     with ExitStack() as stack:
-        gc.disable()  # all that is read is kept, so collecting would only walk it again and again
-        stack.callback(gc.enable)
         show_progress = stack.enter_context(progress())
         opened = source.open()
         if isinstance(opened, State):

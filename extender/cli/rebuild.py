@@ -1,6 +1,5 @@
 """`volume-extender rebuild`."""
 
-import gc
 import sys
 import time
 from collections.abc import Callable
@@ -67,10 +66,7 @@ def rebuild(
         raise click.UsageError("--state and --demo go only with --dry-run")
     kind, name = target
     out = Terminal(is_aside=output == "json")
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)  # a plan keeps all that it reads
     with ExitStack() as stack:
-        stack.callback(gc.set_threshold, *thresholds)
         opened = source.open()
         if isinstance(opened, files.State):
             dump = InDump(opened)

@@ -1,5 +1,6 @@
 """Calls to the API server. Every failure is an `ApiError`, whose text is one line."""
 
+import io
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -60,6 +61,7 @@ class _Status(Struct):
 
 class _ListMeta(Struct):
     resource_version: str = ""
+    remaining_item_count: int = 0
     continue_: str = msgspec.field(default="", name="continue")
 
 
@@ -164,10 +166,11 @@ class Api:
         A watch from a version that it has not reached opens as usual, and then stays silent.
         This is a consistent read, since the cache of a quiet kind can lag behind etcd for minutes.
         """
-        answer = self._call("GET", kind.path(), {"limit": 1})
-        with self._translating_errors():
-            current = _read(_Identified, answer).metadata.resource_version
-        return int(current) >= int(version)
+        return int(self._first_of(kind).metadata.resource_version) >= int(version)
+
+    def count(self, kind: Kind[Any]) -> int:
+        first = self._first_of(kind)
+        return len(first.items or ()) + first.metadata.remaining_item_count
 
     @contextmanager
     def watch(
@@ -200,6 +203,12 @@ class Api:
         """`options` are DeleteOptions, such as `preconditions`. Raises a 404 if it is gone."""
         return self._call("DELETE", path, body=options)
 
+    def _first_of(self, kind: Kind[Any]) -> _List[Raw]:
+        answer = self._call("GET", kind.path(), {"limit": 1})
+        with self._translating_errors():
+            first: _List[Raw] = _read(_List[Raw], answer)
+        return first
+
     def _events(self, kind: Kind[Any], response: requests.Response) -> Iterator[tuple[str, Object]]:
         with self._translating_errors():
             for line in filter(None, response.iter_lines(chunk_size=1 << 16)):
@@ -225,7 +234,9 @@ class Api:
 
     def _call(self, *args: Any, **options: Any) -> bytes:
         with self._open(*args, **options) as response, self._translating_errors():
-            return b"".join(response.iter_content(1 << 20))  # its `content` reads 10 kB at a time
+            body = io.BytesIO()  # `content` reads 10 kB at a time, and holds a long list twice
+            body.writelines(response.iter_content(1 << 20))
+            return body.getvalue()
 
     def _open(
         self,

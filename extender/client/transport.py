@@ -25,7 +25,8 @@ def new_session(current: Callable[[], Credentials], connections: int) -> request
     if proxy := credentials.proxy or _proxy_of_environment(credentials.server):
         # Go lets a SOCKS proxy resolve the server's name, which requests spells socks5h.
         session.proxies = {"all": proxy.replace("socks5://", "socks5h://", 1)}
-    session.headers.update({"User-Agent": "volume-extender", "Accept-Encoding": "identity"})
+    # A plain list comes in a chunk for each item, and those cost twice as much to read as gzip.
+    session.headers.update({"User-Agent": "volume-extender", "Accept-Encoding": "gzip"})
     adapter = _Adapter(current, connections)
     session.mount("https://", adapter)
     session.mount("http://", adapter)

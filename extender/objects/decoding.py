@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def _quantity(_type: type, raw: object) -> object:
-    if isinstance(raw, bool) or not isinstance(raw, str | int | float):
+    if type(raw) not in (str, int, float):
         raise TypeError("Expected a quantity such as 10Gi")
     return parse_quantity(str(raw))
 

@@ -3,11 +3,10 @@
 from collections.abc import Hashable
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, cast
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import field
-from msgspec.structs import force_setattr
 
 Labels = dict[str, str]
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -35,23 +34,13 @@ class Value(msgspec.Struct, rename="camel", gc=False, frozen=True):
 
 
 @lru_cache(maxsize=32768)
-def _first_seen(value: Hashable) -> Hashable:
+def shared(value: Hashable) -> Any:
+    """One instance for all equal values, since many objects repeat them."""
     return value
 
 
-def shared(text: str) -> str:
-    return cast(str, _first_seen(text))
-
-
-def share(struct: msgspec.Struct, *fields: str) -> None:
-    """Replace these fields by one shared instance of each value, since many objects repeat them."""
-    for name in fields:
-        force_setattr(struct, name, _first_seen(getattr(struct, name)))
-
-
 def shared_labels(labels: Labels) -> Labels:
-    keys, values = map(_first_seen, labels), map(_first_seen, labels.values())
-    return cast(Labels, dict(zip(keys, values, strict=True)))
+    return dict(zip(map(shared, labels), map(shared, labels.values()), strict=True))
 
 
 class Annotations(Value, frozen=True):
@@ -94,7 +83,10 @@ class ObjectMeta(Struct):
     finalizers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        share(self, "namespace", "annotations", "owner_references", "finalizers")
+        self.namespace = shared(self.namespace)
+        self.annotations = shared(self.annotations)
+        self.owner_references = shared(self.owner_references)
+        self.finalizers = shared(self.finalizers)
 
 
 def key_of(namespace: str, name: str) -> str:

@@ -15,7 +15,7 @@ from extender.objects.meta import (
     Time,
     Value,
     key_of,
-    share,
+    shared,
     shared_labels,
 )
 from extender.objects.quantity import Amount, Quantity
@@ -162,9 +162,18 @@ class PodSpec(Struct):
             paths = (volume.host_path.path for volume in others if volume.host_path)
             self.plugin_folder = max((path.partition("/plugins/")[2] for path in paths), default="")
             self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
-        share(self, "node_name", "scheduler_name", "preemption_policy", "affinity", "tolerations")
-        share(self, "plugin_folder", "priority_class_name", "restart_policy", "security_context")
-        share(self, "containers", "init_containers", "topology_spread_constraints")
+        self.node_name = shared(self.node_name)
+        self.scheduler_name = shared(self.scheduler_name)
+        self.preemption_policy = shared(self.preemption_policy)
+        self.affinity = shared(self.affinity)
+        self.tolerations = shared(self.tolerations)
+        self.plugin_folder = shared(self.plugin_folder)
+        self.priority_class_name = shared(self.priority_class_name)
+        self.restart_policy = shared(self.restart_policy)
+        self.security_context = shared(self.security_context)
+        self.containers = shared(self.containers)
+        self.init_containers = shared(self.init_containers)
+        self.topology_spread_constraints = shared(self.topology_spread_constraints)
 
 
 class PodStatus(Struct):
@@ -183,7 +192,10 @@ class PodStatus(Struct):
         if is_ready or self.phase == "Succeeded":
             self.start_time = None
             self.conditions = tuple(c for c in self.conditions if c.type in _CONDITIONS)
-        share(self, "phase", "conditions", "container_statuses", "init_container_statuses")
+        self.phase = shared(self.phase)
+        self.conditions = shared(self.conditions)
+        self.container_statuses = shared(self.container_statuses)
+        self.init_container_statuses = shared(self.init_container_statuses)
 
 
 class Pod(Object):

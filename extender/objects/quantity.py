@@ -36,7 +36,7 @@ class Quantity:
         return isinstance(other, Quantity) and self.value == other.value
 
     def __hash__(self) -> int:
-        return hash(self.value)
+        return self.bytes
 
     def __repr__(self) -> str:
         return self.text

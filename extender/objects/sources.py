@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
-from extender.objects.meta import Value, share
+from extender.objects.meta import Value, shared
 
 
 class InTreePlugin(NamedTuple):
@@ -45,7 +46,8 @@ class CSISource(Value, frozen=True):
     volume_attributes: VolumeAttributes = VolumeAttributes()
 
     def __post_init__(self) -> None:
-        share(self, "driver", "volume_attributes")
+        force_setattr(self, "driver", shared(self.driver))
+        force_setattr(self, "volume_attributes", shared(self.volume_attributes))
 
 
 class PathSource(Value, frozen=True):

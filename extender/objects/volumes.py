@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from extender.objects.meta import (
     SELECTED_NODE,
@@ -13,7 +14,7 @@ from extender.objects.meta import (
     Time,
     Value,
     key_of,
-    share,
+    shared,
 )
 from extender.objects.quantity import Amount, Quantity
 from extender.objects.selectors import LabelSelector, NodeSelector, Selector, node_selector
@@ -60,7 +61,8 @@ class ObjectReference(Value, frozen=True):
     uid: str = ""
 
     def __post_init__(self) -> None:
-        share(self, "kind", "namespace")
+        force_setattr(self, "kind", shared(self.kind))
+        force_setattr(self, "namespace", shared(self.namespace))
 
     @property
     def key(self) -> str:
@@ -85,8 +87,13 @@ class PersistentVolumeSpec(InTreeSources, frozen=True):
     host_path: PathSource | None = None
 
     def __post_init__(self) -> None:
-        share(self, "access_modes", "volume_mode", "storage_class_name", "node_affinity")
-        share(self, "persistent_volume_reclaim_policy")
+        force_setattr(self, "access_modes", shared(self.access_modes))
+        force_setattr(self, "volume_mode", shared(self.volume_mode))
+        force_setattr(self, "storage_class_name", shared(self.storage_class_name))
+        force_setattr(self, "node_affinity", shared(self.node_affinity))
+        force_setattr(
+            self, "persistent_volume_reclaim_policy", shared(self.persistent_volume_reclaim_policy)
+        )
 
 
 class _SpecFields(Value, frozen=True):
@@ -122,8 +129,7 @@ class PersistentVolume(Object):
 
     def __post_init__(self) -> None:
         if self.status.phase not in ("Released", "Failed"):  # only then is the rest read
-            self.status = Phase(self.status.phase)
-            share(self, "status")
+            self.status = shared(Phase(self.status.phase))
 
     @property
     def class_name(self) -> str:
@@ -182,7 +188,9 @@ class PersistentVolumeClaimSpec(Struct):
     data_source_ref: DataSource | None = None
 
     def __post_init__(self) -> None:
-        share(self, "access_modes", "volume_mode", "storage_class_name")
+        self.access_modes = shared(self.access_modes)
+        self.volume_mode = shared(self.volume_mode)
+        self.storage_class_name = shared(self.storage_class_name)
 
 
 class _AnnotationFields(Value, frozen=True):
@@ -214,7 +222,7 @@ class PersistentVolumeClaim(Object):
     status: Phase = Phase()
 
     def __post_init__(self) -> None:
-        share(self, "status")
+        self.status = shared(self.status)
         if self.status.capacity.storage and not self.is_expanding:
             self.metadata.managed_fields = ()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -19,7 +20,7 @@ from extender.objects import kinds
 from extender.objects.meta import REBUILD, key_of
 from extender.objects.node import selectable
 from extender.objects.pod import Pod
-from extender.objects.selectors import matches
+from extender.objects.selectors import matches, node_selector
 from extender.objects.volumes import ClaimResources, PersistentVolumeClaim
 from extender.rebuild import checks
 from extender.rebuild.checks import Home, Refused
@@ -67,16 +68,13 @@ def plan_pod(evidence: Evidence, namespace: str, name: str) -> list[Replica]:
 def plan_node(evidence: Evidence, name: str) -> list[Replica]:
     evidence.reader.prefetch(*FOR_NEW_CLAIMS)
     node = evidence.get(kinds.NODES, name)
-    labels = selectable(name, node.metadata.labels) if node else None
-    there = [
-        volume
-        for volume in evidence.every(kinds.VOLUMES, "which volumes are on the node")
-        if (
-            matches(volume.topology, labels) and host_of(volume)
-            if labels
-            else host_of(volume) == name
-        )
-    ]
+    volumes = evidence.every(kinds.VOLUMES, "which volumes are on the node")
+    if node:
+        labels = selectable(name, node.metadata.labels)
+        reaches = cache(lambda required: matches(node_selector(required), labels))
+        there = [v for v in volumes if reaches(v.spec.node_affinity.required) and host_of(v)]
+    else:
+        there = [v for v in volumes if host_of(v) == name]
     claims = {v.spec.claim_ref.key for v in there if v.spec.claim_ref and v.status.phase == "Bound"}
     if not evidence.reader.fetch(*(Read(kinds.PODS, key.partition("/")[0]) for key in claims)):
         raise Unread(kinds.PODS, "which pods have their data on the node")
@@ -104,6 +102,14 @@ def _plan(evidence: Evidence, pods: list[Pod], marks: Iterable[Mark]) -> list[Re
         elif evidence.cluster.clock.wall() - mark.done_at < _JUST_DONE_SECONDS:
             found[mark.key] = Replica(mark.key, State.DONE, mark=mark)
     fetch_claims_of(evidence, pods)
+    owners = ((pod.namespace, pod.controller) for pod in pods)
+    evidence.reader.prefetch(
+        *(
+            Read(kinds.STATEFUL_SETS, ns, o.name)
+            for ns, o in owners
+            if o and o.kind == "StatefulSet"
+        )
+    )
     # All checks come first, since playing one replica through changes the view.
     checked = []
     for pod in sorted(pods, key=lambda pod: pod.key):

@@ -74,12 +74,15 @@ class _Handler(BaseHTTPRequestHandler):
                 elif "watch=true" in self.path and response.status == 200:
                     self._stream(response)
                 else:
-                    self._reply(response.status, response.read())
+                    self._reply(
+                        response.status, response.read(), response.headers["Content-Encoding"]
+                    )
 
     do_POST = do_PATCH = do_DELETE = do_GET
 
-    def _reply(self, status, body):
+    def _reply(self, status, body, encoding=None):
         self.send_response(status)
+        self.send_header("Content-Encoding", encoding or "identity")
         self.send_header("Retry-After", "1")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -120,6 +120,8 @@ class PoolSize:
     ) -> tuple[int, float]:
         start, end = reading.start, reading.end
         base = (reading.free or 0) + settled
+        if not charges:
+            return base, math.inf if reading.free is None else base
         if reading is self.latest and before.uncertain_since is None:
             self._note_reported(reading, before.size - base, charges)
         reported_at = self._reported_at

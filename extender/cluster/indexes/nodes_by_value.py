@@ -55,9 +55,9 @@ class NodesByValue:
         return nodes - set(self._names[rest]) if count < len(self._names) else nodes
 
     def _fill(self, nodes: Set[str]) -> None:
-        for node in nodes - self._known:
-            value = self._by_node[node] = self._compute(node)
+        for value, node in sorted((self._compute(node), node) for node in nodes - self._known):
             at = bisect_left(self._sorted, (value, node))
             self._sorted.insert(at, (value, node))
             self._names.insert(at, node)
+            self._by_node[node] = value
             self._known.add(node)

@@ -81,9 +81,10 @@ class Slots:
         self.invalidate(attachment.spec.node_name for attachment in change.versions)
 
     def _volume_changed(self, change: Change[PersistentVolume]) -> None:
-        name = change.latest.name
-        self._invalidate_users_of(self._store.claims_by_volume[name])
-        self.invalidate(a.spec.node_name for a in self._store.attachments_by_volume[name])
+        if self.usage:
+            name = change.latest.name
+            self._invalidate_users_of(self._store.claims_by_volume[name])
+            self.invalidate(a.spec.node_name for a in self._store.attachments_by_volume[name])
 
     def _class_changed(self, _: Change[StorageClass]) -> None:
         claims, volumes = self._store.claims.values(), self._store.volumes
@@ -96,8 +97,9 @@ class Slots:
                 levels.invalidate(known)
 
     def _invalidate_users_of(self, claims: Iterable[PersistentVolumeClaim]) -> None:
-        users = self._placements.by_claim
-        self.invalidate(placement.node for claim in claims for placement in users[claim.key])
+        if self.usage:
+            users = self._placements.by_claim
+            self.invalidate(placement.node for claim in claims for placement in users[claim.key])
 
     def _disk_of_claim(self, key: str) -> tuple[str | InTreePlugin, str] | None:
         claim = self._store.claims.get(key)

@@ -73,9 +73,8 @@ class ApiReader(Reader):
         if Read(kind) not in self._errors and kind not in self._numerous:
             self._numerous.add(kind)
             with suppress(ApiError):
-                if len(items := next(self._api.pages(kind, limit=_FEW)).items) < _FEW:
-                    self._keep(kind, items)
-                    self._errors[Read(kind)] = None
+                if self._api.count(kind) < _FEW:
+                    self.prefetch(Read(kind))
         return self.has_all(kind)
 
     def start_ledger(self) -> None:

@@ -161,13 +161,19 @@ def remembered(
     return recall
 
 
+def remembered_of_pods(
+    function: Callable[Concatenate[Evidence, P], R],
+) -> Callable[Concatenate[Evidence, P], R]:
+    return remembered(function, kinds.PODS)
+
+
 def remembered_of_nodes(
     function: Callable[Concatenate[Evidence, P], R],
 ) -> Callable[Concatenate[Evidence, P], R]:
     return remembered(function, kinds.NODES)
 
 
-@remembered
+@remembered_of_pods
 def _pods_by_owner(evidence: Evidence) -> dict[object, list[Pod]]:
     pods: dict[object, list[Pod]] = {}
     for pod in evidence.all_held(kinds.PODS):
@@ -175,7 +181,7 @@ def _pods_by_owner(evidence: Evidence) -> dict[object, list[Pod]]:
     return pods
 
 
-@remembered
+@remembered_of_pods
 def _pods_by_claim(evidence: Evidence) -> dict[str, list[Pod]]:
     pods: dict[str, list[Pod]] = {}
     for pod in evidence.all_held(kinds.PODS):

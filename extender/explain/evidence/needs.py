@@ -47,7 +47,8 @@ def fetch_for_judging(
             reader.fetch(Read(kinds.CLAIMS, *claim.clone_source.split("/", 1)))
     if not reader.is_complete:
         _fetch_other_users(evidence, context, nodes)
-    if not reader.lacks_usage or len(evidence.cluster.volumes) < _MANY_VOLUMES:
+    is_quick = reader.has_all(kinds.CLAIMS) or len(evidence.cluster.volumes) < _MANY_VOLUMES
+    if is_quick or not reader.lacks_usage:
         fetch_usage(evidence, [storage_class for _, storage_class in context.delayed])
 
 

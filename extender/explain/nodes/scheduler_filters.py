@@ -66,7 +66,9 @@ class SchedulerFilters:
     def in_batches(self, nodes: Set[str]) -> Iterator[set[str]]:
         """A few candidates, and then the rest: pods take long to read, and one node is enough."""
         candidates = self.candidates(nodes) if nodes else set()
-        first = set(heapq.nsmallest(_FIRST_TRY, candidates, key=self._evidence.preference))
+        used = candidates & self._evidence.given_pods.keys()
+        best = used.union(heapq.nsmallest(_FIRST_TRY, candidates - used))
+        first = set(heapq.nsmallest(_FIRST_TRY, best, key=self._evidence.preference))
         return filter(None, (first, candidates - first))
 
     def on_node_itself(self, nodes: Set[str]) -> list[Obstacle]:
