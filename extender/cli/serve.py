@@ -1,5 +1,6 @@
 """`volume-extender serve`."""
 
+import gc
 import socket
 from functools import partial
 from pathlib import Path
@@ -50,6 +51,7 @@ def serve(source: Source, config: Path | None, listen: str, probe_listen: str | 
         if probe_listen:
             raise
         probe_listener = None
+    gc.freeze()  # so that the worker goes on sharing these pages with gunicorn's arbiter
     Server(lambda settings: _build(opened, settings), settings, listener, probe_listener).run()
 
 

@@ -19,6 +19,8 @@ UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 _NO_LABELS: Labels = {}
 # Each page costs the API server a pass over the kind. Only once filter runs must pages be small.
 _FIRST_PAGE_SIZE = 10_000
+# The later pages of a kind that seldom changes may come from etcd. These are small enough for one.
+_IN_ONE_PAGE = kinds.VOLUMES, kinds.CLAIMS
 _FIRST_BACKOFF = 0.1
 _MAX_BACKOFF = 4
 # A watch that ends on time is no outage, if the next one opens this soon.
@@ -96,9 +98,8 @@ class Informer:
         changed: list[Object] = []
         with self._cluster.lock:
             gone = set(held)
-        for page in self._pages(
-            PAGE_SIZE if self.kind in self._cluster.known else _FIRST_PAGE_SIZE
-        ):
+        first_size = 0 if self.kind in _IN_ONE_PAGE else _FIRST_PAGE_SIZE
+        for page in self._pages(PAGE_SIZE if self.kind in self._cluster.known else first_size):
             for obj in page.items:
                 gone.discard(obj.key)
                 old = held.get(obj.key)

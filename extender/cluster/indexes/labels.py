@@ -16,19 +16,23 @@ class LabelIndex:
     def __init__(self) -> None:
         self.names: set[str] = set()
         self.labels: dict[str, Labels] = {}
-        self._by_value: SetIndex[tuple[str, str], str] = SetIndex()
+        self._keys: set[str] = set()  # that some object has had
+        # By key, then by value. Few keys are ever selected by, so each is indexed when asked for.
+        self._by_key: Table[str, SetIndex[str, str]] = Table(self._index)
         self._selected: Table[Selector, set[str]] = Table(self._select, limit=64)
 
     def put(self, name: str, labels: Labels | None) -> None:
         """Set an object's labels, or with None remove it."""
-        for label in self.labels.pop(name, {}).items():
-            self._by_value.discard(label, name)
+        old = self.labels.pop(name, {})
+        for key in self._by_key.keys() & old.keys():
+            self._by_key[key].discard(old[key], name)
         self.names.discard(name)
         if labels is not None:
             self.names.add(name)
             self.labels[name] = labels
-            for label in labels.items():
-                self._by_value.add(label, name)
+            self._keys.update(labels)
+            for key in self._by_key.keys() & labels.keys():
+                self._by_key[key].add(labels[key], name)
         self._selected.clear()
 
     def select(self, selector: Selector) -> Set[str]:
@@ -41,13 +45,21 @@ class LabelIndex:
         """A cheap upper bound on the size of `select`."""
         return sum(len(names) for term in selector for names in self._candidates(term))
 
+    def _index(self, key: str) -> SetIndex[str, str]:
+        by_value: SetIndex[str, str] = SetIndex()
+        for name, labels in self.labels.items():
+            if key in labels:
+                by_value.add(labels[key], name)
+        return by_value
+
+    def _having(self, requirement: Requirement) -> list[set[str]]:
+        """For each of its values, the names with that label."""
+        key = requirement.key
+        return [*map(self._by_key[key].of, requirement.values)] if key in self._keys else []
+
     def _candidates(self, term: Term) -> list[set[str]]:
         """Sets that between them hold every match: those of the most selective `In`."""
-        choices = (
-            [self._by_value.of((r.key, value)) for value in r.values]
-            for r in term
-            if r.operator == "In"
-        )
+        choices = (self._having(r) for r in term if r.operator == "In")
         return min(choices, key=lambda sets: sum(map(len, sets)), default=[self.names])
 
     def _select(self, selector: Selector) -> set[str]:
@@ -63,5 +75,5 @@ class LabelIndex:
         key = requirement.key
         if requirement.operator not in ("In", "NotIn") or len(names) <= _FEW:
             return {name for name in names if requirement.accepts(self.labels[name].get(key))}
-        listed = set().union(*(names & self._by_value.of((key, v)) for v in requirement.values))
+        listed = set().union(*(names & having for having in self._having(requirement)))
         return listed if requirement.operator == "In" else names - listed
