@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 
 from tests.bench import works
+from tests.bench.floor import FITS_NOWHERE
 from tests.bench.followers import Arrivals, Provisioner
 from tests.bench.report import Table
 from tests.bench.scheduling import ALGORITHM, running
@@ -54,11 +55,13 @@ def waits(stage, work, arrivals, count):
 def measure(size, system, count):
     work = works.Capacity(size)
     crowd = [work.pod(size=f"{9000 + i}Gi") for i in range(REFUSED)]
+    for _, pod in crowd:
+        pod["metadata"]["labels"] = {FITS_NOWHERE: ""}
     with filled_plane(work.nodes(), work.storage(), [claims for claims, _ in crowd]) as plane:
         plane.api.create_many(pod for _, pod in crowd)
         arrivals = Arrivals(plane.api)
         Provisioner(plane.api, work.free)
-        with running(plane, system) as stage:
+        with running(plane, system, work) as stage:
 
             def all_refused():
                 return metric(stage.scheduler.metrics(), f"{ALGORITHM}_count") >= REFUSED
@@ -76,6 +79,6 @@ def run(options):
     header = ["Scheduler", "Nodes", "At first", f"After {2 * options.new_pods} s", "Worst"]
     table = Table(f"Seconds to place a new pod behind {REFUSED:,} refused ones", header)
     for size in options.nodes:
-        for system in filter(options.systems.__contains__, ("stock", "extender")):
+        for system in options.systems:
             table.add(system, size, *measure(size, system, options.new_pods))
     return [table]

@@ -26,9 +26,19 @@ from tests.harness.manifests import SELECTED_NODE
 
 CLAIM = "PersistentVolumeClaim"
 THREADS = 256
+FITS_NOWHERE = "fits-nowhere"  # a pod with this label is refused
+
+
+class Metadata(msgspec.Struct):
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+class Pod(msgspec.Struct):
+    metadata: Metadata
 
 
 class Args(msgspec.Struct, rename="pascal"):
+    pod: Pod
     node_names: list[str]
 
 
@@ -73,7 +83,10 @@ def create_app(api, writes):
 
     @app.post("/filter")
     def filter_():
-        names = msgspec.json.decode(body(), type=Args).node_names
+        args = msgspec.json.decode(body(), type=Args)
+        names = args.node_names
+        if FITS_NOWHERE in args.pod.metadata.labels:
+            return msgspec.json.encode({"FailedAndUnresolvableNodes": dict.fromkeys(names, "no")})
         start, wanted = next(starts) % len(names), min(len(names), nodes_to_find(len(names)))
         found = names[start : start + wanted]
         return msgspec.json.encode({"NodeNames": found + names[: wanted - len(found)]})

@@ -1,6 +1,9 @@
 """How soon placeholders are nominated, when many pods begin to wait for closed nodes at once."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from statistics import median
 
 from tests.bench import works
 from tests.bench.report import Table, wait_until_idle
@@ -12,14 +15,23 @@ from tests.harness.plane import NAMESPACE
 from tests.harness.process import wait_for
 
 
-def measure(size, count):
+def write_unasked(stage, placeholder, name):
+    """The floor: a placeholder's two writes, by one that has no watch to wait for."""
+    name, spec = f"floor-{name}", placeholder["spec"]
+    stage.api.create(
+        {"kind": "Pod", "metadata": {"name": name, "namespace": NAMESPACE}, "spec": spec}
+    )
+    stage.api.patch_status("Pod", name, {"nominatedNodeName": works.node_name(0)}, NAMESPACE)
+
+
+def measure(size, count, system):
     """Milliseconds from each pod's creation until a watch shows its placeholder nominated."""
     work = works.Local(size)
     nodes = [node | {"spec": {"unschedulable": True}} for node in work.nodes()]
     claims = [m.bound(f"c{i}", m.on(works.host(i % size))) for i in range(count + 1)]
     first, *pods = (m.pod(f"p{i}", f"c{i}", cpu="100m") for i in range(count + 1))
-    with filled_stage(nodes, claims, controllers=None) as stage:
-        stage.start_extender()
+    with filled_stage(nodes, claims, controllers=None) as stage, ThreadPoolExecutor(8) as pool:
+        extender = stage.start_extender()
         seen = stage.enter_context(Recorder(stage.api, "Pod", NAMESPACE))
 
         def nominated():
@@ -28,20 +40,26 @@ def measure(size, count):
 
         stage.plane.etcd.put(first)
         wait_for(nominated, "the first placeholder")
+        if system == "floor":
+            extender.stop()
         wait_until_idle()
         created = {}
         for pod in pods:
-            created[pod["metadata"]["name"]] = time.time()
+            created[name := pod["metadata"]["name"]] = time.time()
             stage.plane.etcd.put(pod)
+            if system == "floor":
+                pool.submit(write_unasked, stage, seen.events[0].obj, name)
         wait_for(lambda: len(nominated()) > count, "the placeholders", 120, interval=1)
         return [1000 * (at - created[name]) for name, at in nominated().items() if name in created]
 
 
 def run(options):
     table = Table(
-        "A placeholder's nomination, in milliseconds", ["At once", "Nodes", "Median", "p99"]
+        "A placeholder's nomination, in milliseconds",
+        ["System", "At once", "Nodes", "Median", "p99"],
     )
     for size in options.nodes:
-        for count in (2, 100):
-            table.add(count, size, *percentiles(measure(size, count)))
+        for count, system in product((2, 100), ("extender", "floor")):
+            runs = [percentiles(measure(size, count, system)) for _ in range(options.runs)]
+            table.add(system, count, size, *map(median, zip(*runs, strict=True)))
     return [table]

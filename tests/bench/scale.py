@@ -5,8 +5,11 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from extender.explain.evidence.needs import FOR_NEW_CLAIMS
+from extender.objects.kinds import VIEW_KINDS
 from tests.bench import realistic, works
 from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.bench.verbs import SHORTLIST, Caller, percentiles
@@ -18,6 +21,7 @@ from tests.harness.process import wait_for
 from tests.unit.explain_cases import controlled, refused
 from tests.unit.test_rebuild import READY
 
+SIMULATED_KINDS = [read.kind for read in FOR_NEW_CLAIMS]
 # name: (its claims, words of the explanation)
 STUCK = {
     "local": (m.bound("local", m.on(works.host(0))), "cpu"),
@@ -74,6 +78,22 @@ def filter_during_relist(stage, size):
     return *percentiles(times), max(times)
 
 
+def seconds_to_send(stage, kinds):
+    """The floor of whatever reads these kinds: their lists side by side, with nothing decoded."""
+
+    def receive(kind):
+        url, compressed = stage.api.url + kind.path(), {"Accept-Encoding": "gzip"}
+        with stage.api.session.get(
+            url, params={"resourceVersion": 0}, headers=compressed, stream=True
+        ) as response:
+            assert response.ok and response.raw.read()
+
+    started = time.monotonic()
+    with ThreadPoolExecutor(len(kinds)) as pool:
+        list(pool.map(receive, kinds))
+    return time.monotonic() - started
+
+
 def command_seconds(stage, arguments, status, words, runs):
     command = [sys.executable, "-m", "extender", *arguments]
     command.append(f"--kubeconfig={stage.plane.kubeconfig()}")
@@ -94,6 +114,10 @@ def measure(size, options):
         assert stage.plane.scheduler_token
         wait_until_idle(300)
         progress(f"{size} nodes are loaded")
+        for title, kinds in ("the start", VIEW_KINDS), ("a simulation", SIMULATED_KINDS):
+            times = [seconds_to_send(stage, kinds) for _ in range(options.runs)]
+            yield f"Floor: the API server sends the lists of {title}, s", statistics.median(times)
+        wait_until_idle()
         started = time.monotonic()
         extender = stage.start_extender(wait=False).wait_ready(600)
         yield "Start to ready, s", time.monotonic() - started
