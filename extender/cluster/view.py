@@ -115,4 +115,8 @@ class Cluster(Store):
             yield from done
             if len(done) < _ITEMS_A_TURN:
                 return
-            time.sleep(0.0002)  # the lock is not fair
+            self.give_way()
+
+    def give_way(self) -> None:
+        """Call it between two holds of the lock, which is not fair: filter could wait for both."""
+        time.sleep(0.0002)

@@ -13,6 +13,7 @@ from extender.cluster.view import Cluster
 from extender.objects import kinds
 from tests.harness import manifests as m
 from tests.harness.plane import ControlPlane
+from tests.harness.realistic import realistic_node
 from tests.harness.tunnels import Tunnel
 
 
@@ -90,3 +91,11 @@ def test_the_view_goes_back_with_a_restored_etcd(real_binaries, tmp_path):
         informer.list_and_watch()
 
         assert list(cluster.nodes) == ["old"]
+
+
+def test_a_kind_is_counted_and_a_long_list_is_read_whole(stage):
+    with connect(stage.plane.kubeconfig()) as api:
+        assert api.count(kinds.NODES) == 0
+        stage.api.create_many(realistic_node(f"n{i}", "a", f"n{i}") for i in range(30))
+
+        assert api.count(kinds.NODES) == len(api.list(kinds.NODES)) == 30  # so long that it is gzip

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from extender.cluster.indexes.labels import LabelIndex
+from extender.objects.selectors import Requirement
 from extender.rules.evaluate import evaluate
 from extender.rules.static_volumes import StaticMatcher
 from tests.harness import manifests as m
@@ -82,3 +84,13 @@ def test_matching_by_sets_agrees_with_matching_node_by_node(seed):
             matched += len(served)
 
     assert matched > 10
+
+
+def test_a_label_that_is_indexed_late_follows_every_change():
+    rng, index = random.Random(0), LabelIndex()
+    for step in range(400):
+        labels = {key: rng.choice("xy") for key in rng.sample("abcdef"[: 1 + step // 70], 1)}
+        index.put(f"n{rng.randrange(30)}", rng.choice([labels, labels, None]))
+        asked = Requirement(rng.choice("abcdefg"), rng.choice(["In", "NotIn"]), ("x",))
+        expected = {name for name, has in index.labels.items() if asked.accepts(has.get(asked.key))}
+        assert index.select(((asked,),)) == expected

@@ -57,6 +57,7 @@ class Waker:
                     pod_to_wake = self._refused.reconsider(key, changes)
                 if pod_to_wake:
                     self._wake(pod_to_wake)
+            self._cluster.give_way()
 
     def _wake(self, pod: Pod) -> None:
         """Through `status`, since the scheduler's own role may patch that but not the pod."""
