@@ -181,6 +181,20 @@ def test_an_outage_starts_the_time_in_flight_again():
     assert disk.room == 100
 
 
+@pytest.mark.parametrize("seconds", [EXPIRY + 5, 10 * EXPIRY])
+def test_a_report_that_an_outage_held_up_is_not_taken_to_have_come(disk, seconds):
+    disk.provision("a", 30)
+    disk.wait(1)
+    disk.cluster.clock.now += seconds
+    disk.cluster.ledger.pause()
+
+    for _ in range(3):
+        disk.wait(1)
+        assert disk.room == 70
+    disk.wait(EXPIRY)  # with no new report even now, the old one is the truth
+    assert disk.room == 100
+
+
 def test_being_turned_down_and_selected_again_is_no_progress(disk):
     for _ in range(2 * EXPIRY // 10 + 1):
         disk.put(claim("a", 95, selected=None), claim("a", 95))

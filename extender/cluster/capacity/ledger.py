@@ -130,7 +130,7 @@ class Ledger:
 
     def pause(self) -> None:
         """Call it in place of `expire` while a watch is down."""
-        self.time.cut_off_at = self.time.now()
+        self.time.cut_off()
 
     def expire(self) -> None:
         """Let time take its effect. Call it about once a second, while every watch is up."""
@@ -218,7 +218,7 @@ class Ledger:
     def _settled_before(self, charge: Charge) -> float:
         """A change before this time is in every report that can still be reinterpreted."""
         queue, time = self._queues[charge.where.pool.name.provisioner], self.time
-        return queue.drained_at(time.current_at) - time.expiry - time.open_for
+        return queue.drained_at(time.reporting_until(time.expiry)) - time.expiry - time.open_for
 
     def _wake_when_reported(self, charge: Charge) -> None:
         driver = driver_of(charge.where.pool.name.provisioner)

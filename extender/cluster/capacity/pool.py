@@ -34,7 +34,8 @@ class PoolClass:
 
     def measured_since(self) -> float:
         """Whatever happened before this time, every report that stands now reflects."""
-        return self.queue.drained_at(self.time.current_at) - self.time.latest_report(self.driver)
+        lag = self.time.latest_report(self.driver)
+        return self.queue.drained_at(self.time.reporting_until(lag)) - lag
 
 
 class Pool:

@@ -27,10 +27,18 @@ class Timeline:
         # When the watches were last known to be up. A report may have changed unseen since.
         self.current_at = self.now()
         self.cut_off_at = -math.inf  # when one was last down, and so perhaps the provisioners too
+        self._before_cut_off = self.current_at
 
     def latest_report(self, driver: Driver) -> float:
         """How long after a volume is made its report can come."""
         return min(driver.lag, self.expiry) if driver.lag and driver.is_refreshed else self.expiry
+
+    def reporting_until(self, lag: float) -> float:
+        """No provisioner could report during an outage, so after one it gets its `lag` again."""
+        return self.current_at if self.current_at - self.cut_off_at >= lag else self._before_cut_off
+
+    def cut_off(self) -> None:
+        self._before_cut_off, self.cut_off_at = self.current_at, self.now()
 
     def now(self) -> float:
         """Never the same twice, so that it also gives the order of events."""
