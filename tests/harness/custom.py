@@ -1,6 +1,7 @@
 """Snapshots and replicas: small CRDs, and manifests with only the documented fields."""
 
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 
 from tests.harness import manifests as m
 from tests.harness.api import Refused
@@ -84,7 +85,7 @@ def installed(api, *kinds):
 
 def create(api, *objects):
     """Of any kind, custom or not."""
-    for obj in m.flatten(objects):
+    for obj in map(deepcopy, m.flatten(objects)):  # tests share manifests
         if obj["kind"] in CUSTOM_KINDS:
             path = path_of(obj["kind"], obj["apiVersion"].partition("/")[2])
             api.call("POST", path, as_served(obj))

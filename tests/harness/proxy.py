@@ -18,6 +18,7 @@ class FaultProxy(ThreadingHTTPServer):
     def __init__(self, plane):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.plane = plane
+        self.tls = ssl.create_default_context(cafile=plane.ca)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []  # (method, path)
         self.watch_delay = 0
@@ -64,8 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
         if status := proxy.answer(self.command, self.path):
             self._reply(status, HTTPStatus(status).phrase.encode())  # a real 429 is plain text too
             return
-        tls = ssl.create_default_context(cafile=proxy.plane.ca)
-        with closing(http.client.HTTPSConnection("127.0.0.1", proxy.plane.port, context=tls)) as up:
+        up = http.client.HTTPSConnection("127.0.0.1", proxy.plane.port, context=proxy.tls)
+        with closing(up):
             up.request(self.command, self.path, body, dict(self.headers))
             self.upstream_socket = up.sock
             with up.getresponse() as response:
