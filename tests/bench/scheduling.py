@@ -18,16 +18,20 @@ SYSTEMS = ["stock", "extender", "floor"]
 PODS = 100
 
 
+def start_floor(stage, writes=""):
+    command = [sys.executable, "-m", "tests.bench.floor", f"--writes={writes}"]
+    floor = stage.start_extender(command=command)
+    stage.callback(floor.terminate)  # its worker would outlive a killed arbiter
+    return floor
+
+
 @contextmanager
 def running(plane, system, work=works.Work):
     with Stage(plane) as stage:
         if system == "stock":
             stage.start_stock(profiles=[{"schedulerName": work.scheduler}])
         elif system == "floor":
-            command = [sys.executable, "-m", "tests.bench.floor", f"--writes={work.bind_writes}"]
-            extender = stage.start_extender(command=command)
-            stage.callback(extender.terminate)  # its worker would outlive a killed arbiter
-            stage.start_scheduler(extender, work.config)
+            stage.start_scheduler(start_floor(stage, work.bind_writes), work.config)
         else:
             stage.start(work.config, schedulerNames=[work.scheduler])
         yield stage

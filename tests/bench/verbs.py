@@ -14,6 +14,7 @@ import msgspec
 
 from tests.bench import realistic, works
 from tests.bench.report import Table, figure, progress, wait_until_idle
+from tests.bench.scheduling import start_floor
 from tests.harness import manifests as m
 from tests.harness.filled import Etcd, filled_stage, uid_of
 from tests.harness.process import wait_for
@@ -21,6 +22,7 @@ from tests.harness.process import wait_for
 CALLS = 300
 EVENTS_A_SECOND = 500
 WAITING_BINDS = 1000
+FLOOR = "filter: the floor, which watches nothing"
 SHORTLIST = "filter?shortlist=true"
 
 
@@ -54,6 +56,7 @@ def calls(size, static, capacity, zonal, local, plain):
     whole = msgspec.Raw(msgspec.json.encode({"items": [*map(realistic.node, range(size))]}))
     gold = {"matchLabels": {"tier": "gold"}}
     return {
+        FLOOR: (SHORTLIST, plain.pod, by_name),
         "filter: no volumes": (SHORTLIST, plain.pod, by_name),
         "filter: capacity": (SHORTLIST, capacity.pod, by_name),
         "filter: static": (SHORTLIST, static.pod, by_name),
@@ -126,11 +129,12 @@ def measure(size, loaded):
     nodes = map(realistic.node, range(size))
     results = {title: [] for title in requests}
     with filled_stage(nodes, [w.storage() for w in each], objects, controllers=None) as stage:
-        caller = Caller(stage.start_extender())
+        floor, extender = start_floor(stage), stage.start_extender()
 
         def time_all():
             for title, (verb, bodies) in requests.items():
-                median, p99 = percentiles([caller.milliseconds(verb, args) for args in bodies])
+                with closing(Caller(floor if title == FLOOR else extender)) as caller:
+                    median, p99 = percentiles([caller.milliseconds(verb, args) for args in bodies])
                 results[title].append(f"{figure(median)} / {figure(p99)}")
                 progress(f"{title}, {size} nodes:", results[title][-1])
 
