@@ -1,9 +1,8 @@
 """Calls to the API server. Every failure is an `ApiError`, whose text is one line."""
 
-import io
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
@@ -36,6 +35,8 @@ _CONCURRENT_WRITES = 16
 _TURN_SECONDS = 0.1
 MOST_CONNECTIONS = 600
 _MAX_ATTEMPTS = 6
+_PIECE_BYTES = 1 << 20
+_BETWEEN_ITEMS = b'},{"metadata":{'
 
 
 class ApiError(Exception):
@@ -132,18 +133,19 @@ class Api:
         return found
 
     def pages(self, kind: Kind[Any], namespace: str = "", **query: str | int) -> Iterator[Page]:
-        """One consistent snapshot, page by page."""
+        """One consistent snapshot, page by page. A long answer is split into more pages."""
         query = {"limit": PAGE_SIZE, **query}
         while True:
-            answer = self._call("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
-            with self._translating_errors():
-                page = _read_page(kind, answer)
-            del answer  # it may be large
-            yield Page(page.items or [], page.metadata.resource_version)
-            if not page.metadata.continue_:
+            response = self._open("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
+            with response, self._translating_errors():
+                metadata = None
+                for piece in _read_pieces(kind, response.iter_content(_PIECE_BYTES)):
+                    metadata = metadata or piece.metadata
+                    yield Page(piece.items or [], metadata.resource_version)
+            if not (metadata and metadata.continue_):
                 return
             query = {key: query[key] for key in query if not key.startswith("resourceVersion")}
-            query["continue"] = page.metadata.continue_
+            query["continue"] = metadata.continue_
 
     def list(self, kind: Kind[T], namespace: str = "", **query: str | int) -> list[T]:
         return [obj for page in self.pages(kind, namespace, **query) for obj in page.items]
@@ -234,9 +236,7 @@ class Api:
 
     def _call(self, *args: Any, **options: Any) -> bytes:
         with self._open(*args, **options) as response, self._translating_errors():
-            body = io.BytesIO()  # `content` reads 10 kB at a time, and holds a long list twice
-            body.writelines(response.iter_content(1 << 20))
-            return body.getvalue()
+            return response.content
 
     def _open(
         self,
@@ -317,6 +317,26 @@ def _read(type_: type, document: bytes | Raw) -> Any:
         return json_decoder(type_)(document)
     except RecursionError:  # any tenant may store `managedFields` that nest 10,000 levels deep
         return json_decoder(type_)(prune(bytes(document)))
+
+
+def _read_pieces(kind: Kind[Any], chunks: Iterable[bytes]) -> Iterator[_List[Any]]:
+    """A list as several, decoded while the rest arrives. Only the first has the list's metadata.
+
+    The API server's cache sends a whole kind at once, which for pods can be gigabytes.
+    """
+    unread, enough = bytearray(), _PIECE_BYTES
+    for chunk in chunks:
+        unread += chunk
+        if len(unread) >= enough:
+            cut = unread.rfind(_BETWEEN_ITEMS) + 1
+            try:
+                piece = _read_page(kind, b"%s]}" % unread[:cut])
+            except msgspec.DecodeError:  # the cut was inside an item, so brackets are left open
+                enough = 2 * len(unread)
+            else:
+                unread[: cut + 1], enough = b'{"metadata":{},"items":[', _PIECE_BYTES
+                yield piece
+    yield _read_page(kind, bytes(unread))
 
 
 def _read_page(kind: Kind[Any], document: bytes) -> _List[Any]:

@@ -17,10 +17,6 @@ from extender.objects.meta import Labels, Object
 UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 
 _NO_LABELS: Labels = {}
-# Each page costs the API server a pass over the kind. Only once filter runs must pages be small.
-_FIRST_PAGE_SIZE = 10_000
-# The later pages of a kind that seldom changes may come from etcd. These are small enough for one.
-_IN_ONE_PAGE = kinds.VOLUMES, kinds.CLAIMS
 _FIRST_BACKOFF = 0.1
 _MAX_BACKOFF = 4
 # A watch that ends on time is no outage, if the next one opens this soon.
@@ -98,8 +94,7 @@ class Informer:
         changed: list[Object] = []
         with self._cluster.lock:
             gone = set(held)
-        first_size = 0 if self.kind in _IN_ONE_PAGE else _FIRST_PAGE_SIZE
-        for page in self._pages(PAGE_SIZE if self.kind in self._cluster.known else first_size):
+        for page in self._pages():
             for obj in page.items:
                 gone.discard(obj.key)
                 old = held.get(obj.key)
@@ -116,12 +111,14 @@ class Informer:
         self._watch_from = self._list_not_before = page.resource_version
         return page.resource_version
 
-    def _pages(self, page_size: int = PAGE_SIZE) -> Iterator[Page]:
+    def _pages(self) -> Iterator[Page]:
         # This lets the API server page through its cache. If that fails, the next try reads etcd.
         oldest, self._list_not_before = self._list_not_before, None
         cached = {"resourceVersion": oldest, "resourceVersionMatch": "NotOlderThan"}
         query: dict[str, Any] = self._query | cached if oldest else self._query
-        return self._api.pages(self._served, **query, limit=page_size)
+        # Later pages may still be read from etcd, so the start asks for no pages.
+        is_whole = oldest and self.kind in kinds.VIEW_KINDS and self.kind not in self._cluster.known
+        return self._api.pages(self._served, **query, limit=0 if is_whole else PAGE_SIZE)
 
     def _watch(self, version: str) -> None:
         with self._api.watch(self._served, version, self._seconds, **self._query) as events:

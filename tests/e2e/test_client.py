@@ -94,8 +94,12 @@ def test_the_view_goes_back_with_a_restored_etcd(real_binaries, tmp_path):
 
 
 def test_a_kind_is_counted_and_a_long_list_is_read_whole(stage):
+    names = [f"n{i:03}" for i in range(250)]
     with connect(stage.plane.kubeconfig()) as api:
         assert api.count(kinds.NODES) == 0
-        stage.api.create_many(realistic_node(f"n{i}", "a", f"n{i}") for i in range(30))
+        stage.api.create_many(realistic_node(name, "a", name) for name in names)
 
-        assert api.count(kinds.NODES) == len(api.list(kinds.NODES)) == 30  # so long that it is gzip
+        assert api.count(kinds.NODES) == len(names)
+        pages = list(api.pages(kinds.NODES, limit=200))
+    assert [node.name for page in pages for node in page.items] == names
+    assert len(pages) > 2 and len({page.resource_version for page in pages}) == 1

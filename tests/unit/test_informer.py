@@ -5,10 +5,12 @@ import json
 import logging
 from urllib.parse import parse_qsl, urlsplit
 
+import msgspec
 import pytest
 import requests
 from requests.adapters import BaseAdapter
 
+from extender.client import api as client
 from extender.client.api import Api
 from extender.client.credentials import load_credentials
 from extender.client.informer import Informer
@@ -171,3 +173,25 @@ def test_a_check_that_times_out_behind_a_lagging_cache_is_no_outage(script):
 
     assert script.informer.downtime == 0
     assert script.step(CHECKED, watched())[-1] == ("watch", "5")
+
+
+LOOKS_LIKE_TWO_ITEMS = {"other": [{"metadata": {}}, {"metadata": {"name": '},{"metadata":{'}}]}
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 7, 90, 250, 1000])
+@pytest.mark.parametrize("spec", [{}, UNREADABLE, LOOKS_LIKE_TWO_ITEMS])
+def test_a_list_is_the_same_however_it_is_cut(monkeypatch, piece_bytes, spec):
+    monkeypatch.setattr(client, "_PIECE_BYTES", piece_bytes)
+    items = [claim(f"c{i}", 5, spec if i % 3 == 0 else {}) for i in range(40)]
+    whole = msgspec.json.encode(listed(9, *items)[2][0])
+
+    def read(document):
+        chunks = (document[at : at + piece_bytes] for at in range(0, len(document), piece_bytes))
+        return list(client._read_pieces(kinds.CLAIMS, chunks))
+
+    pieces = read(whole)
+    readable = [f"c{i}" for i in range(40) if i % 3 or spec is not UNREADABLE]
+    assert [obj.name for piece in pieces for obj in piece.items] == readable
+    assert len(pieces) > 1 and pieces[0].metadata.resource_version == "9"
+    with pytest.raises(msgspec.DecodeError):  # an answer that broke off, just after an item
+        read(whole[: whole.rindex(b',{"metadata":{"name":"c')])

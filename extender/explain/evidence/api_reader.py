@@ -132,10 +132,9 @@ class ApiReader(Reader):
         held = self.objects(kind)
         is_in_view = kind in self.cluster.by_kind
         with self.cluster.lock:
-            for obj in objects:
-                if obj.key in held:
-                    continue
-                self.changes[kind.type] += 1
+            new = [obj for obj in objects if obj.key not in held]
+            self.changes[kind.type] += len(new)
+            for obj in new:
                 if is_in_view:
                     self.cluster.put(obj)
                 else:
