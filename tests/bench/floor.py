@@ -105,6 +105,7 @@ def create_app(api, writes):
         api.call("POST", path_of("Pod", args["PodName"]) + "/binding", binding)
         return b"{}"
 
+    app.errorhandler(msgspec.DecodeError)(lambda _: ("the scheduler stopped in mid-call", 400))
     app.get("/readyz")(lambda: "ok")
     return app
 
