@@ -21,4 +21,4 @@ def main() -> None:
     """A storage-aware kube-scheduler extender."""
     # A command keeps all that it reads, so collecting would only walk that again and again.
     gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or the exit would walk it once more

@@ -85,7 +85,6 @@ class Keeper:
         for name in nodes:
             self._step(name)
             self._step_changed_nodes()  # a new hold must not wait for a long sweep
-            self._cluster.give_way()
         with self._cluster.lock:
             self._rested_at = self._now() + (self._now() - started) * _REST_PER_WORK
             self._sweep_at = max(min(self._sweep_at, started + _SWEEP_SECONDS), self._rested_at)
