@@ -70,12 +70,14 @@ def test_the_hold_of_a_database_that_is_scaled_to_zero_runs_out(stage, web_sched
     wait_for(lambda: HELD_FOR_DB in str(stage.api.list("Event")), "a web pod to be told")
     stage.settled("web", 4, waiting=1)
     events = stage.pods.events
+
+    def placed_at():
+        on_nodes = [event for event in reversed(list(events)) if "nodeName" in event.obj["spec"]]
+        return sorted({event.obj["metadata"]["uid"]: event.at for event in on_nodes}.values())
+
+    wait_for(lambda: len(placed_at()) == 5, "the watch to show the database and four web pods")
     gone_at = next(at for at, type_, _ in events if type_ == "DELETED")
-    placed_at = {}
-    for at, _, pod in events:
-        if "nodeName" in pod["spec"]:
-            placed_at.setdefault(pod["metadata"]["uid"], at)
-    assert sorted(placed_at.values())[-2] - gone_at > 3
+    assert placed_at()[-2] - gone_at > 3
     assert "no longer held" in stage.event("HoldLapsed")
     stage.released()
 
