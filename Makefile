@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Tests mostly wait for timers, so more run side by side than there are cores.
-JOBS ?= 5
+JOBS ?= 4
 
 .PHONY: demo test lint bench compiled manifests constraints
 

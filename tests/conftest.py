@@ -82,7 +82,7 @@ def stage(plane):
 def filled(real_binaries):
     """Starts a plane of its own with these objects, since thousands take long to create."""
     with ExitStack() as stack:
-        yield lambda *objects: stack.enter_context(filled_stage(objects, resync="30s"))
+        yield lambda *objects: stack.enter_context(filled_stage(objects, resync="10s"))
 
 
 @pytest.fixture(autouse=True)
