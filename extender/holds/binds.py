@@ -1,7 +1,6 @@
 """What a bind asks of holds. Callers hold the cluster's lock."""
 
 from extender.cluster.pods.holds import HoldKind
-from extender.cluster.view import Cluster
 from extender.holds.decider import NOMINEE_SECONDS, Decider
 from extender.holds.keeper import Keeper
 from extender.holds.nominations import Nominations
@@ -16,14 +15,12 @@ SETTLE_SECONDS = 0.25
 class BindHolds:
     def __init__(
         self,
-        cluster: Cluster,
         decider: Decider,
         rivals: Rivals,
         nominations: Nominations,
         placeholders: Placeholders,
         keeper: Keeper | None,
     ) -> None:
-        self._cluster = cluster
         self._decider = decider
         self._nominations = nominations
         self._placeholders = placeholders
@@ -52,7 +49,7 @@ class BindHolds:
 
     def is_settling(self, pod: Pod, node: str) -> bool:
         """Whether another scheduler may still be binding a pod into the room that was claimed."""
-        if not (self._keeper and self._placeholders.are_prompt and self._cluster.holds.of(pod)):
+        if not (self._keeper and self._placeholders.are_prompt):
             return False
         return (self._keeper.up_for(pod, node) or 0) < SETTLE_SECONDS
 

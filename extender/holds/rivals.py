@@ -9,7 +9,7 @@ from extender.cluster.pods.placements import Placement, departure
 from extender.cluster.view import Cluster
 from extender.fit.neighbours import clashes, is_intricate
 from extender.fit.nodes import may_run_on
-from extender.fit.resources import EVERY_RESOURCE, FreeResources
+from extender.fit.resources import EVERY_RESOURCE, FreeResources, shortages
 from extender.holds.room import has_volumes_on
 from extender.objects.node import Node
 from extender.objects.pod import Pod
@@ -67,12 +67,17 @@ class Rivals:
     def contest(self, pod: Pod, name: str) -> bool:
         """Whether one may be given the room that this pod is about to be bound into.
 
-        A rival that has had room there for long is kept off by something else.
+        A rival that has had room there for long is kept off by something else. If the node looks
+        full, the schedulers have seen room come free that our watch has yet to show.
         """
         node = self._cluster.nodes.get(name)
-        if not (node and self._groups and self._is_recent(self._freed_at.get(name, -math.inf))):
+        if not (node and self._groups):
             return False
-        return any(intruders(self.for_node(node, [pod]), self.room_left(node, [pod])))
+        if shortages(pod, node, (p.pod for p in self._cluster.placements.by_node[name])):
+            return True
+        return self._is_recent(self._freed_at.get(name, -math.inf)) and any(
+            intruders(self.for_node(node, [pod]), self.room_left(node, [pod]))
+        )
 
     def has_just_placed(self, node: str) -> bool:
         return node in self.last_placed and self._is_recent(self.last_placed[node][0])

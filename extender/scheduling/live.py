@@ -60,9 +60,7 @@ class Live:
         self._new_nodes = NewNodes(cluster, api, self.placeholders, outbox, settings)
         self._nominations = Nominations(cluster, api)
         self.early_nominator = EarlyNominator(cluster, self._nominations, settings)
-        holds = BindHolds(
-            cluster, decider, rivals, self._nominations, self.placeholders, self._keeper
-        )
+        holds = BindHolds(decider, rivals, self._nominations, self.placeholders, self._keeper)
         self.binder = Binder(cluster, api, self.watches, holds, settings, self._stopping)
         self._waker = Waker(cluster, refused, api, settings)
 

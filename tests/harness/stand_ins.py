@@ -17,7 +17,7 @@ class Inline(Executor):
 def bind_holds(scenario, api, placeholders=None, keeper=None):
     extender, cluster = scenario.extender, scenario.cluster
     scenario.nominations = nominations = Nominations(cluster, api)
-    return BindHolds(cluster, extender.decider, extender.rivals, nominations, placeholders, keeper)
+    return BindHolds(extender.decider, extender.rivals, nominations, placeholders, keeper)
 
 
 class Watches:

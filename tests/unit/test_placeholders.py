@@ -243,6 +243,15 @@ class TestBind:
     def test_contested_room_is_claimed_first(self):
         assert self.finish(*self.begin(rival())) == ["pods", "status", "binding"]
 
+    def test_so_is_room_that_the_watch_has_yet_to_show_as_free(self):
+        node, steps = self.begin(rival())
+        node.put(web("other", cpu="2", nodeName="n1"))
+        node.wait(60)
+        next(filter(None, steps))
+        node.delete(web("other"))
+
+        assert self.finish(node, steps) == ["pods", "status", "binding"]
+
     def test_a_rival_that_was_first_keeps_it(self):
         node, steps = self.begin(rival())
         next(filter(None, steps))

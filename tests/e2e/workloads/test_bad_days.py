@@ -185,8 +185,12 @@ def test_a_webhook_that_fails_our_writes_delays_no_database(stage, fault):
 
 def test_two_schedulers_do_not_hand_out_the_same_room(stage):
     stage.kubelets.stop_seconds = 0
-    stage.start_both()
-    stage.create(m.node("n1", cpu="2"), web(4, "theirs"), web(4, "ours", scheduler=OURS))
+    proxy = stage.start_proxy()
+    proxy.watch_delay = 0.02  # so that the schedulers see room come free before the extender does
+    stage.start_both(proxy=proxy)
+    stage.create(m.node("n1", cpu="2"), web(4, "theirs"))
+    stage.settled("theirs", 2, waiting=2)
+    stage.create(web(4, "ours", scheduler=OURS))
 
     def is_full():
         pods = stage.of_app("theirs") + stage.of_app("ours")
@@ -194,8 +198,6 @@ def test_two_schedulers_do_not_hand_out_the_same_room(stage):
         refused = [pod for pod in pods if "Unschedulable" in json.dumps(pod["status"])]
         return len(refused) + len(placed) == 8 and len(placed) >= 2 and placed
 
-    wait_for(is_full, "the node to fill")
-    stage.kubelets.rejected.clear()  # no pod was waiting yet
     for _ in range(15):
         stage.api.delete("Pod", wait_for(is_full, "the node to fill", 60)[0])
 
