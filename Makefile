@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Tests mostly wait for timers, so more run side by side than there are cores.
+# Some tests wait for timers, so it takes more files than there are cores to keep those busy.
 JOBS ?= 4
 
 .PHONY: demo test lint bench compiled manifests constraints

@@ -18,11 +18,11 @@ from requests.adapters import HTTPAdapter
 from extender.scheduling.filter.shortlist import nodes_to_find
 from extender.server.run import QuietLogger, tune_interpreter
 from extender.server.worker import Worker
-from tests.bench.followers import follow
 from tests.harness.api import Client, path_of
 from tests.harness.driver import size_of
 from tests.harness.filled import uid_of
 from tests.harness.manifests import SELECTED_NODE
+from tests.harness.watch import Watch
 
 CLAIM = "PersistentVolumeClaim"
 THREADS = 256
@@ -53,7 +53,7 @@ class Claims:
             volumes = api.list("PersistentVolume", resourceVersion=0)
             volumes.sort(key=lambda volume: size_of(volume["spec"]["capacity"]["storage"]))
             self._free = [v["metadata"]["name"] for v in volumes if "claimRef" not in v["spec"]]
-        follow(api, CLAIM, self._note)
+        Watch(api, CLAIM, self._note).thread.start()
 
     def bind(self, name, node):
         bound = self._bound[name] = threading.Event()
@@ -69,7 +69,7 @@ class Claims:
     def _select_node(self, name, node):
         self._api.patch(CLAIM, name, {"metadata": {"annotations": {SELECTED_NODE: node}}})
 
-    def _note(self, claim):
+    def _note(self, _, claim):
         meta = claim["metadata"]
         is_bound = "pv.kubernetes.io/bind-completed" in meta.get("annotations", {})
         if is_bound and (waiting := self._bound.pop(meta["name"], None)):

@@ -1,30 +1,11 @@
 """Two watchers that cost next to nothing, so that they do not show in what is measured."""
 
-import json
 import threading
 import time
-from contextlib import suppress
 
 from tests.harness import manifests as m
-from tests.harness.api import path_of
 from tests.harness.driver import size_of
-
-
-def follow(api, kind, handle, **query):
-    """Call `handle` with each object as it changes, until the API server stops."""
-    version = api.call("GET", path_of(kind), limit=1)["metadata"]["resourceVersion"]
-
-    def run(version):
-        with suppress(OSError):
-            while True:  # the API server ends a watch that falls behind
-                options = query | {"watch": "true", "resourceVersion": version}
-                response = api.session.get(api.url + path_of(kind), params=options, stream=True)
-                for line in response.iter_lines(chunk_size=1 << 16):
-                    obj = json.loads(line)["object"]
-                    version = obj["metadata"]["resourceVersion"]
-                    handle(obj)
-
-    threading.Thread(target=run, args=[version], daemon=True).start()
+from tests.harness.watch import Watch
 
 
 class Arrivals(dict):
@@ -32,7 +13,7 @@ class Arrivals(dict):
 
     def __init__(self, api):
         self._changed = threading.Condition()
-        follow(api, "Pod", self._note, fieldSelector="spec.nodeName!=")
+        Watch(api, "Pod", self._note, fieldSelector="spec.nodeName!=").thread.start()
 
     def wait_for(self, names, timeout):
         """When the last of them arrived."""
@@ -41,7 +22,7 @@ class Arrivals(dict):
                 raise TimeoutError(f"not placed: {sorted({*names} - self.keys())[:9]}")
         return max(map(self.get, names))
 
-    def _note(self, pod):
+    def _note(self, _, pod):
         with self._changed:
             self.setdefault(pod["metadata"]["name"], time.monotonic())
             self._changed.notify()
@@ -54,9 +35,9 @@ class Provisioner:
         self._api = api
         self._free = {name: size_of(size) for name, size in free.items()}
         self._seen = set()
-        follow(api, "PersistentVolumeClaim", self._provision)
+        Watch(api, "PersistentVolumeClaim", self._provision).thread.start()
 
-    def _provision(self, claim):
+    def _provision(self, _, claim):
         meta, size = claim["metadata"], claim["spec"]["resources"]["requests"]["storage"]
         node = meta.get("annotations", {}).get(m.SELECTED_NODE)
         if node and meta["uid"] not in self._seen:

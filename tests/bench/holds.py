@@ -12,9 +12,9 @@ from tests.bench.verbs import percentiles
 from tests.harness import manifests as m
 from tests.harness.api import Client
 from tests.harness.filled import filled_stage
-from tests.harness.living import Recorder
 from tests.harness.plane import NAMESPACE
 from tests.harness.process import wait_for
+from tests.harness.watch import Recorder
 
 
 def write_unasked(api, placeholder, names):

@@ -84,14 +84,18 @@ def installed(api, *kinds):
 
 
 def create(api, *objects):
-    """Of any kind, custom or not."""
+    """Of any kind, custom or not. Returns the last one as the server stored it.
+
+    A claim that is given as bound is left for the controller to bind; see `Stage.settle`.
+    """
     for obj in map(deepcopy, m.flatten(objects)):  # tests share manifests
         if obj["kind"] in CUSTOM_KINDS:
             path = path_of(obj["kind"], obj["apiVersion"].partition("/")[2])
-            api.call("POST", path, as_served(obj))
+            created = api.call("POST", path, as_served(obj))
         else:
             obj["metadata"].get("annotations", {}).pop("pv.kubernetes.io/bind-completed", None)
-            api.create(obj)
+            created = api.create(obj)
+    return created
 
 
 def as_served(obj):

@@ -1,13 +1,13 @@
 """A stand-in for a node-local CSI driver and its external-provisioner."""
 
-import threading
 import time
 from collections import deque
 from contextlib import suppress
 
 from tests.harness import manifests as m
 from tests.harness.api import Refused
-from tests.harness.mirror import Mirror
+from tests.harness.process import Background
+from tests.harness.watch import Mirror
 
 _UNITS = {"Ti": 1 << 40, "Gi": 1 << 30, "Mi": 1 << 20, "Ki": 1 << 10, "G": 10**9, "M": 10**6}
 
@@ -17,7 +17,7 @@ def size_of(quantity):
     return int(number) * _UNITS.get(quantity[len(number) :], 1)
 
 
-class Driver:
+class Driver(Background):
     """Makes a volume for each `selected-node`, or takes the annotation off if the disk is full.
 
     It also expands volumes, and deletes them once they are Released. All `classes` share one disk
@@ -45,6 +45,7 @@ class Driver:
         taken=lambda request: request,
         shown=None,
     ):
+        super().__init__()
         self.api = api
         self.disks = dict(disks)
         self.classes = classes
@@ -66,17 +67,10 @@ class Driver:
         self._next_poll = self._next_write = 0
         self._claims = Mirror(api, "PersistentVolumeClaim")
         self._volumes = Mirror(api, "PersistentVolume")
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run)
 
     def __enter__(self):
         self.api.create_many(m.capacity(n, self.disks[n], name) for n, name in self._reports)
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stopping.set()
-        self._thread.join()
+        return super().__enter__()
 
     @property
     def attempts_on_full_nodes(self):
@@ -86,9 +80,9 @@ class Driver:
         requests = (request for at, request in list(self._allocated.values()) if at == node)
         return self.disks[node] - sum(map(self.taken, requests))
 
-    def _run(self):
+    def run(self):
         with self._claims, self._volumes:
-            while not self._stopping.wait(0.05):
+            while not self.stopping.wait(0.05):
                 with suppress(OSError, Refused):  # a lost race, or a restarting API server
                     self._reconcile()
 

@@ -1,16 +1,15 @@
 """The kubelet's part in one replica: the shipped liveness probe of the scheduler's container."""
 
 import signal
-import threading
 
-from tests.harness.process import answers_ok, local_session
+from tests.harness.process import Background, answers_ok, local_session
 from tests.harness.stage import shipped_pod_spec
 
 _SPEED_UP = 10
 _FIRST_BACK_OFF = 10  # seconds; the very first restart has none
 
 
-class Kubelet(threading.Thread):
+class Kubelet(Background):
     """Restarts the scheduler when the probe fails. It never restarts the extender."""
 
     def __init__(self, extender, scheduler):
@@ -20,29 +19,20 @@ class Kubelet(threading.Thread):
         listeners = {pod["initContainers"][0]["ports"][0]["containerPort"]: extender.probe_url}
         self._url = listeners[self._probe["httpGet"]["port"]] + self._probe["httpGet"]["path"]
         self._scheduler = scheduler
-        self._stopping = threading.Event()
         self.kills = 0
         self.probes = 0
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stopping.set()
-        self.join()
 
     def run(self):
         while self._watch_until_dead():
             self.kills += 1
             self._scheduler.stop(signal.SIGTERM)
-            if not self._stopping.wait((self.kills - 1) * _FIRST_BACK_OFF):
+            if not self.stopping.wait((self.kills - 1) * _FIRST_BACK_OFF):
                 self._scheduler.start()
 
     def _watch_until_dead(self):
         failures = 0
         with local_session() as session:
-            while not self._stopping.wait(self._probe["periodSeconds"] / _SPEED_UP):
+            while not self.stopping.wait(self._probe["periodSeconds"] / _SPEED_UP):
                 is_alive = answers_ok(session, self._url, self._probe["timeoutSeconds"])
                 self.probes += 1
                 failures = 0 if is_alive else failures + 1

@@ -1,17 +1,16 @@
 """A cluster that lives: workload controllers, the default scheduler beside ours, and kubelets."""
 
 import json
-import threading
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 from tests.harness import manifests as m
 from tests.harness.api import Refused, path_of
 from tests.harness.plane import NAMESPACE
-from tests.harness.process import wait_for
+from tests.harness.process import Background, wait_for
 from tests.harness.servers import stock_config
 from tests.harness.stage import Stage
+from tests.harness.watch import Recorder
 
 DEFAULT = "default-scheduler"
 OURS = "volume-scheduler"
@@ -56,40 +55,7 @@ def cpus_of(pod):
     return int(cpu[:-1]) / 1000 if cpu.endswith("m") else int(cpu)
 
 
-class Seen(NamedTuple):
-    at: float
-    type: str
-    obj: dict
-
-
-class Recorder(threading.Thread):
-    """Every event of a kind, from now on."""
-
-    def __init__(self, api, kind, namespace="default"):
-        super().__init__(daemon=True)
-        self.events = []
-        path = path_of(kind, namespace=namespace)
-        version = api.call("GET", path)["metadata"]["resourceVersion"]
-        query = {"watch": "true", "resourceVersion": version}
-        self._response = api.session.get(api.url + path, params=query, stream=True)
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self._response.raw.shutdown()
-        self.join()
-        self._response.close()
-
-    def run(self):
-        with suppress(OSError, ValueError):
-            for line in self._response.iter_lines(chunk_size=None):
-                event = json.loads(line)
-                self.events.append(Seen(time.time(), event["type"], event["object"]))
-
-
-class Kubelets(threading.Thread):
+class Kubelets(Background):
     """A pod is ready at once, or fails if its node lacks the CPU, and stops in `stop_seconds`."""
 
     def __init__(self, api, pods):
@@ -99,19 +65,10 @@ class Kubelets(threading.Thread):
         self._api = api
         self._pods = pods
         self._running = {}  # UID: (node, CPUs)
-        self._stopping = threading.Event()
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stopping.set()
-        self.join()
 
     def run(self):
         read, terminating = 0, {}
-        while not self._stopping.wait(0.05):
+        while not self.stopping.wait(0.05):
             events = self._pods.events[read:]
             read += len(events)
             for at, type_, pod in events:

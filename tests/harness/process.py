@@ -5,6 +5,7 @@ import itertools
 import signal
 import socket
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from functools import cache
@@ -71,6 +72,22 @@ def metric(text, name):
     return sum(
         float(value) for key, _, value in samples if key == name or key.startswith(name + "{")
     )
+
+
+class Background:
+    """Has a thread for the length of a block. Its `run` ends once `stopping` is set."""
+
+    def __init__(self):
+        self.stopping = threading.Event()
+        self.thread = threading.Thread(target=self.run, daemon=True)
+
+    def __enter__(self):
+        self.thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stopping.set()
+        self.thread.join()
 
 
 class Process:

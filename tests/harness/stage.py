@@ -1,10 +1,10 @@
 """One test's cluster: what it starts, and how it reads the outcome."""
 
 from contextlib import ExitStack
-from copy import deepcopy
 
 import yaml
 
+from tests.harness import custom
 from tests.harness import manifests as m
 from tests.harness.driver import Driver
 from tests.harness.plane import NAMESPACE, ROOT
@@ -47,11 +47,7 @@ class Stage(ExitStack):
         self.api = plane.api
 
     def create(self, *objects):
-        """A claim that is given as bound is left for the controller to bind; see `settle`."""
-        objects = deepcopy(list(m.flatten(objects)))  # tests share manifests
-        for obj in objects:
-            obj["metadata"].get("annotations", {}).pop("pv.kubernetes.io/bind-completed", None)
-        return self.api.create(objects)
+        return custom.create(self.api, *objects)
 
     def start(self, config="scheduler.yaml", *, flags=None, **options):
         """The extender, and a scheduler on a shipped configuration."""

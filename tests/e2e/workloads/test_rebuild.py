@@ -4,7 +4,6 @@ import json
 import shlex
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
@@ -18,7 +17,7 @@ from tests.harness.driver import Driver
 from tests.harness.helm import Helm
 from tests.harness.living import database, repelling
 from tests.harness.plane import NAMESPACE, ROOT
-from tests.harness.process import wait_for
+from tests.harness.process import Background, wait_for
 
 NODES = ["n0", "n1", "n2"]
 CLAIMS = ["data-db-0", "wal-db-0"]
@@ -223,12 +222,12 @@ def test_every_volume_is_kept_also_if_someone_else_deleted_the_first_claim(stage
     assert_rebuilt(stage, home, old)
 
 
-class Operator(threading.Thread):
+class Operator(Background):
     """Makes whichever of its three pods and their claims is missing."""
 
     def __init__(self, api):
         super().__init__()
-        self._api, self.stopping = api, threading.Event()
+        self._api = api
         owner = api.create(
             {"kind": "ConfigMap", "metadata": {"name": "db", "namespace": "default"}}
         )
@@ -254,11 +253,8 @@ class Operator(threading.Thread):
 def test_an_operators_pod(stage):
     provide(stage)
     stage.start()
-    operator = Operator(stage.api)
-    operator.start()
-    stage.callback(
-        lambda: (operator.stopping.set(), operator.join(), stage.api.delete("ConfigMap", "db"))
-    )
+    stage.callback(stage.api.delete, "ConfigMap", "db")
+    stage.enter_context(Operator(stage.api))
     all_ready(stage)
     home, old = stage.node_of("db-0"), volumes_of(stage)
     cordon(stage, home)
