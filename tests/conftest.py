@@ -19,15 +19,15 @@ settings.load_profile("seeded")
 # A file runs whole on one worker. The long ones go first, and those with one kind of control plane
 # go together, so that a worker has only one running.
 _FIRST = [
-    "test_bind_overload",
     "workloads/test_holds",
+    "test_faults",
+    "test_bind_overload",
     "workloads/test_rebuild",
     "workloads/",
     "test_install",
     "test_replicas",
     "test_early_nomination",
     "still/",
-    "test_faults",
     "test_capacity",
     "test_explain",
     "test_preemption",

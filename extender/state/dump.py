@@ -1,5 +1,6 @@
 """The format of `volume-extender dump`: a header, then lists of only the fields that are read."""
 
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -32,6 +33,7 @@ def list_of(kind: Kind[Any], items: list[Any]) -> bytes:
     return msgspec.json.encode(document)
 
 
+@cache
 def fields_read(kind: Kind[Any]) -> Any:
     """A type that decodes the same fields, and encodes them again just as they came."""
     return _mirror(inspect.type_info(kind.type))

@@ -1,6 +1,7 @@
 """The benchmarks behind docs/performance.md. Run them on Linux, with nothing else running."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from tests.bench import (
@@ -18,6 +19,7 @@ from tests.bench import (
     verbs,
     works,
 )
+from tests.harness.servers import ExtenderProcess
 
 PARTS = {
     "scheduling": scheduling,
@@ -52,6 +54,7 @@ if parser.parse_args().quick:
 options = parser.parse_args()
 options.nodes.sort()
 report.waits_for_idle = not options.busy
+ExtenderProcess.default_command = [sys.executable, "-m", "extender"]  # its start is measured too
 
 for part in options.parts:
     tables = PARTS[part].run(options)

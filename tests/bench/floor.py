@@ -20,7 +20,7 @@ from extender.server.run import QuietLogger, tune_interpreter
 from extender.server.worker import Worker
 from tests.harness.api import Client, path_of
 from tests.harness.driver import size_of
-from tests.harness.filled import uid_of
+from tests.harness.etcd import uid_of
 from tests.harness.manifests import SELECTED_NODE
 from tests.harness.watch import Watch
 

@@ -16,7 +16,8 @@ from tests.bench import realistic, works
 from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.bench.scheduling import start_floor
 from tests.harness import manifests as m
-from tests.harness.filled import Etcd, filled_stage, uid_of
+from tests.harness.etcd import Etcd, uid_of
+from tests.harness.filled import filled_stage
 from tests.harness.process import wait_for
 
 CALLS = 300

@@ -45,6 +45,7 @@ def test_thousands_of_bindings_are_throttled(filled):
     proxy = stage.start_proxy()
     extender = stage.start_extender(proxy=proxy, maxWaitingBinds=10)
     proxy.answer = lambda method, path: path.endswith("/binding") and 429
+    proxy.retry_after = 10  # so that none gives up and frees its place meanwhile
 
     def hang_up_on_the_answered():
         for key, _ in waiting.select(0):

@@ -2,6 +2,10 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
+
+from requests import PreparedRequest
+from requests.structures import CaseInsensitiveDict
 
 from tests.harness.manifests import flatten
 from tests.harness.process import local_session
@@ -49,6 +53,10 @@ class Refused(Exception):
         self.status = response.status_code
 
 
+def is_namespaced(kind):
+    return _KINDS[kind][2]
+
+
 def path_of(kind, name=None, namespace="default"):
     group, plural, namespaced = _KINDS[kind]
     scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
@@ -65,18 +73,18 @@ class Client:
         )
 
     def call(self, method, path, body=None, **query):
+        """Through the session's adapter, since the session itself would double the CPU time."""
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        response = self.session.request(
-            method,
-            self.url + path,
-            params=query,
-            data=None if body is None else json.dumps(body),
-            headers={"Content-Type": content},
-            timeout=120,
-        )
+        request = PreparedRequest()
+        request.method, request.url = method, f"{self.url}{path}?{urlencode(query)}"
+        request.headers = CaseInsensitiveDict(self.session.headers, **{"Content-Type": content})
+        request.body = None if body is None else json.dumps(body).encode()
+        request.prepare_content_length(request.body)
+        adapter = self.session.get_adapter(self.url)
+        response = adapter.send(request, timeout=120, verify=self.session.verify)
         if not response.ok:
             raise Refused(response)
-        return response.json()
+        return json.loads(response.content)
 
     def create(self, *objects):
         """In order. Returns the last object as the server stored it."""
@@ -120,13 +128,3 @@ class Client:
         except Refused as error:
             if error.status != 404:
                 raise
-
-    def delete_all(self, kind, namespace="default"):
-        """At once, finalizers or not. Returns whether there were any."""
-        options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
-        if not self.call("DELETE", path_of(kind, namespace=namespace), **options)["items"]:
-            return False
-        while left := [obj["metadata"]["name"] for obj in self.list(kind, namespace)]:
-            with ThreadPoolExecutor(8) as pool:
-                list(pool.map(lambda name: self.delete(kind, name, namespace), left))
-        return True

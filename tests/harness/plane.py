@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tests.harness import binaries
 from tests.harness.api import Client, path_of
+from tests.harness.etcd import Etcd
 from tests.harness.process import Process, answers_ok, free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -21,18 +22,16 @@ WORKLOAD_CONTROLLERS = (
 )
 NAMESPACE = "volume-scheduler"  # where deploy/ installs to
 
-# What could refuse a deletion goes first, and an owner goes before what it would create again.
-_WIPED = [
+_OWNERS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet"]
+# What could refuse or slow a deletion.
+_GUARDS = [
     "MutatingWebhookConfiguration",
     "ValidatingWebhookConfiguration",
     "ResourceQuota",
     "LimitRange",
     "PodDisruptionBudget",
-    "Deployment",
-    "StatefulSet",
-    "DaemonSet",
-    "Job",
-    "ReplicaSet",
+]
+_WIPED = [
     "Pod",
     "PersistentVolumeClaim",
     "PersistentVolume",
@@ -46,10 +45,17 @@ _WIPED = [
 ]
 
 
+def _is_owned(pod):
+    owners = pod["metadata"].get("ownerReferences", [])
+    return "deletionTimestamp" not in pod["metadata"] and any(o["kind"] in _OWNERS for o in owners)
+
+
 class ControlPlane:
     """With `controllers=None` nothing changes the objects that a test writes."""
 
-    def __init__(self, directory, controllers=VOLUME_CONTROLLERS, resync="2s", api_flags=()):
+    def __init__(
+        self, directory, controllers=VOLUME_CONTROLLERS, resync="2s", api_flags=(), objects=()
+    ):
         self.directory = directory
         self.bin = binaries.directory()
         self.port = free_port()
@@ -60,11 +66,13 @@ class ControlPlane:
         self._controllers = controllers
         self._resync = resync
         self._api_flags = api_flags
+        self._objects = objects
         self._processes = []
 
     def __enter__(self):
         try:
-            self._start_apiserver(self._start_etcd())
+            self._start_etcd()
+            self._start_apiserver()
             if self._controllers:
                 self._start_controllers()
         except BaseException:
@@ -120,12 +128,11 @@ class ControlPlane:
 
     def wipe(self):
         """Empty the default namespace, and delete nodes, storage and the extender's own pods."""
-        found = {kind for kind in _WIPED if self.api.delete_all(kind)}
-        if found & {"Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet"}:
-            # A controller may have replaced some before it saw that their owner had gone.
-            for kind in ("ReplicaSet", "Pod", "PersistentVolumeClaim"):
-                self.api.delete_all(kind)
-        self.api.delete_all("Pod", NAMESPACE)
+        if self.etcd.clear(_GUARDS + _OWNERS) and "garbagecollector" in (self._controllers or ""):
+            # Until a controller has seen its object go, it would replace the pods and claims.
+            wait_for(lambda: not any(map(_is_owned, self.api.list("Pod"))), "garbage collection")
+        self.etcd.clear(_OWNERS + _WIPED)
+        self.etcd.clear(["Pod"], NAMESPACE)
 
     def restart_apiserver(self):
         with self.outage():
@@ -149,10 +156,10 @@ class ControlPlane:
 
     def _copy_while_stopped(self, source, target):
         with self.outage():
-            self.etcd.stop(signal.SIGTERM)
+            self._etcd_process.stop(signal.SIGTERM)
             shutil.rmtree(self.directory / target, ignore_errors=True)
             shutil.copytree(self.directory / source, self.directory / target)
-            self.etcd.start()
+            self._etcd_process.start()
 
     def _run(self, name, *flags):
         process = Process([self.bin / name, *flags], self.directory / f"{name}.log")
@@ -161,7 +168,7 @@ class ControlPlane:
 
     def _start_etcd(self):
         client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-        self.etcd = self._run(
+        self._etcd_process = self._run(
             "etcd",
             f"--data-dir={self.directory / 'etcd'}",
             "--unsafe-no-fsync",
@@ -172,9 +179,11 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
         )
-        return client
+        self._etcd_process.wait_until(lambda: answers_ok(self.api.session, f"{client}/health"))
+        self.etcd = Etcd(client)
+        self.etcd.fill(self._objects)
 
-    def _start_apiserver(self, etcd):
+    def _start_apiserver(self):
         tokens = self.directory / "tokens.csv"
         tokens.write_text(
             f"{self.admin_token},admin,admin,system:masters\n"
@@ -184,7 +193,7 @@ class ControlPlane:
         key = self.ca.with_suffix(".key")
         self.apiserver = self._run(
             "kube-apiserver",
-            f"--etcd-servers={etcd}",
+            f"--etcd-servers={self.etcd.url}",
             f"--cert-dir={self.ca.parent}",
             f"--secure-port={self.port}",
             "--bind-address=127.0.0.1",

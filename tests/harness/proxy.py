@@ -22,6 +22,7 @@ class FaultProxy(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []  # (method, path)
         self.watch_delay = 0
+        self.retry_after = 1
         self.flowing = threading.Event()  # while clear, watch events are held back
         self.flowing.set()
         self.answer = lambda method, path: None  # a status to give in the API server's place
@@ -84,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _reply(self, status, body, encoding=None):
         self.send_response(status)
         self.send_header("Content-Encoding", encoding or "identity")
-        self.send_header("Retry-After", "1")
+        self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -3,11 +3,10 @@
 import json
 import secrets
 import signal
-import sys
-import warnings
 
 import yaml
 
+from tests.harness.forked import Fork
 from tests.harness.plane import ROOT
 from tests.harness.process import Process, answers_ok, free_port, local_session, metric
 
@@ -35,6 +34,10 @@ class Server(Process):
 
 
 class ExtenderProcess(Server):
+    """Runs `command`, or by default a fork."""
+
+    default_command = None
+
     def __init__(self, directory, *source, settings=None, command=None, **options):
         self.session = local_session()
         self.port, self.probe_port = free_port(), free_port()
@@ -47,10 +50,16 @@ class ExtenderProcess(Server):
             f"--listen=127.0.0.1:{self.port}",
             f"--probe-listen=127.0.0.1:{self.probe_port}",
         ]
-        command = [*(command or [sys.executable, "-m", "extender"]), "serve", *source, *flags]
-        super().__init__(
-            command, directory / f"extender-{self.port}.log", **{"cwd": ROOT} | options
-        )
+        log = directory / f"extender-{self.port}.log"
+        self._program = command or self.default_command
+        line = [*(self._program or ["volume-extender"]), "serve", *source, *flags]
+        super().__init__(line, log, **{"cwd": ROOT} | options)
+
+    def start(self):
+        if self._program:
+            super().start()
+        else:
+            self.child = Fork(self.command[1:], self.log, self.log)
 
     def is_ready(self):
         return answers_ok(self.session, f"{self.url}/readyz")
@@ -107,7 +116,7 @@ class SchedulerProcess(Server):
 
     def __init__(self, plane, config, *flags, token=None, elect=False):
         self.session = local_session()
-        self.session.verify = False  # its certificate exists only in its memory
+        self.session.verify = str(plane.ca)
         port = free_port()
         self.url = f"https://127.0.0.1:{port}"
         kubeconfig = str(plane.kubeconfig(token or plane.scheduler_token))
@@ -120,15 +129,16 @@ class SchedulerProcess(Server):
             f"--config={path}",
             "--bind-address=127.0.0.1",
             f"--secure-port={port}",
+            # Making a key of its own would take most of its start.
+            f"--tls-cert-file={plane.ca}",
+            f"--tls-private-key-file={plane.ca.with_suffix('.key')}",
             "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics",
             *flags,
         ]
         super().__init__(command, path.with_suffix(".log"))
 
     def is_ready(self):
-        with warnings.catch_warnings(action="ignore"):
-            return answers_ok(self.session, f"{self.url}/readyz")
+        return answers_ok(self.session, f"{self.url}/readyz")
 
     def metrics(self):
-        with warnings.catch_warnings(action="ignore"):
-            return self.session.get(f"{self.url}/metrics", timeout=30).text
+        return self.session.get(f"{self.url}/metrics", timeout=30).text

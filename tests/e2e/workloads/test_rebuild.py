@@ -2,9 +2,6 @@
 
 import json
 import shlex
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 
@@ -14,9 +11,10 @@ import yaml
 from tests.harness import manifests as m
 from tests.harness.api import Refused
 from tests.harness.driver import Driver
+from tests.harness.forked import Fork
 from tests.harness.helm import Helm
 from tests.harness.living import database, repelling
-from tests.harness.plane import NAMESPACE, ROOT
+from tests.harness.plane import NAMESPACE
 from tests.harness.process import Background, wait_for
 
 NODES = ["n0", "n1", "n2"]
@@ -81,31 +79,17 @@ def lose(stage, node):
 
 
 def start_rebuild(stage, *arguments, server=None):
-    kubeconfig = f"--kubeconfig={stage.plane.kubeconfig(server=server)}"
-    command = [
-        sys.executable,
-        "-m",
-        "extender",
-        "rebuild",
-        *arguments,
-        kubeconfig,
-        "--timeout=90s",
-        "-ojson",
-    ]
-    return subprocess.Popen(
-        command,
-        cwd=ROOT,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
+    kubeconfig = stage.plane.kubeconfig(server=server)
+    options = f"--kubeconfig={kubeconfig}", "--timeout=90s", "-ojson"
+    output, errors = map(kubeconfig.with_suffix, [".json", ".log"])
+    return Fork(["rebuild", *arguments, *options], output, errors)
 
 
 def rebuild(stage, *arguments, status=0):
     process = start_rebuild(stage, *arguments)
-    output, errors = process.communicate()
-    assert process.returncode == status, output + errors
+    exited_with = process.wait()
+    output, errors = process.output.read_text(), process.errors.read_text()
+    assert exited_with == status, output + errors
     return json.loads(output) if output else errors
 
 
@@ -162,8 +146,8 @@ def test_a_budget_that_allows_no_disruption_refuses_and_an_expansion_is_grown_ba
     assert "allows no disruption" in str(rebuild(stage, "db-0", "--yes", status=1))
     stage.api.patch("PodDisruptionBudget", "db", {"spec": {"minAvailable": 2}})
     wait_for(lambda: allows(1), "the budget's status")
-    with ThreadPoolExecutor() as pool:  # and twice at once
-        list(pool.map(lambda _: start_rebuild(stage, "db-0", "--yes").communicate(), range(2)))
+    for process in [start_rebuild(stage, "db-0", "--yes") for _ in range(2)]:  # twice at once
+        process.wait()
 
     assert_rebuilt(stage, home, old)
     assert stage.api.get(CLAIM, "data-db-0")["spec"]["resources"]["requests"]["storage"] == "80Gi"
@@ -189,17 +173,17 @@ def test_killed_after_each_write_in_turn_it_comes_to_the_same_end(stage):
             return method != "GET" and next(writes) == survived and not first.kill()
 
         proxy.lose_answer = kill_after_a_write
-        first.communicate()
+        first.wait()
         if survived == 6:  # one claim has been deleted, and the node comes back in the middle
             cordon(stage, home, False)
-        if first.returncode:
+        if first.poll():
             assert rebuild(stage, f"{name}-0", "--yes")["status"] == "done"
 
         assert_rebuilt(stage, home if survived != 6 else None, old, name, claims, replicas=2)
         assert stage.api.get(CLAIM, claims[0])["spec"]["resources"]["requests"]["storage"] == "2Gi"
         assert len(stage.api.list(VOLUME)) == 6 * survived  # no new claim was deleted
         cordon(stage, home, False)
-        if first.returncode == 0:
+        if first.poll() == 0:
             break
     assert survived > 12
 
@@ -212,7 +196,7 @@ def test_every_volume_is_kept_also_if_someone_else_deleted_the_first_claim(stage
     cordon(stage, home)
     first = start_rebuild(stage, "db-0", "--yes", server=proxy.url)
     proxy.lose_answer = lambda method, path: method == "PATCH" and not first.kill()
-    first.communicate()
+    first.wait()
     volumes = [stage.api.get(VOLUME, name)["spec"] for name in old]
     (kept,) = [v for v in volumes if v["persistentVolumeReclaimPolicy"] == "Retain"]
     stage.api.delete(CLAIM, kept["claimRef"]["name"])
