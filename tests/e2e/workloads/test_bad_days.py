@@ -30,7 +30,7 @@ def databases_on(stage, count, cpu="4"):
     return nodes
 
 
-def delete_pods(stage, selector=None):
+def delete_pods(stage, selector=""):
     stage.api.call("DELETE", path_of("Pod"), labelSelector=selector)
 
 
