@@ -5,6 +5,7 @@ end of a hold is no event, and it watches neither VolumeAttachments nor snapshot
 """
 
 import threading
+import time
 from datetime import UTC, datetime
 
 from extender import log, metrics
@@ -19,6 +20,9 @@ from extender.settings import Settings
 
 _DEBOUNCE_SECONDS = 0.2
 _RETRY_SECONDS = 2
+# Each new report has all refused pods of its class judged again, and filter needs the time more.
+_REST_PER_WORK = 19
+_LONGEST_REST = 2
 
 
 class Waker:
@@ -32,8 +36,12 @@ class Waker:
 
     def run(self, stopping: threading.Event) -> None:
         self._adopt_waiting_pods()
-        while not stopping.wait(_DEBOUNCE_SECONDS):
+        rest = _DEBOUNCE_SECONDS
+        while not stopping.wait(rest):
+            before = time.thread_time()
             self._wake_due_pods()
+            worked = time.thread_time() - before
+            rest = min(max(worked * _REST_PER_WORK, _DEBOUNCE_SECONDS), _LONGEST_REST)
 
     def _adopt_waiting_pods(self) -> None:
         with self._cluster.lock:
