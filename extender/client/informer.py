@@ -149,7 +149,7 @@ class Informer:
 
     def _drop_unused_labels(self, obj: Object) -> Object:
         """No rule reads the labels of claims, which would take a twelfth of all memory."""
-        if self.kind is kinds.CLAIMS:
+        if self.kind is kinds.CLAIMS or not obj.metadata.labels:
             obj.metadata.labels = _NO_LABELS
         return obj
 

@@ -104,6 +104,16 @@ def test_a_change(tmp_path, cluster, manifests, status, says):
     assert result.exit_code == status
 
 
+def test_among_many_nodes_replicas_go_past_the_first_ones_when_those_are_full(tmp_path):
+    room = {f"n{i:03}": "15Gi" if i in (7, 8, 140) else "1Gi" for i in range(150)}
+    cluster = c.FAST, map(m.node, room), [m.capacity(*report) for report in room.items()]
+    result = explain("-f", "-", "-ojson", dump(tmp_path, cluster), input=as_yaml(stateful_set(4)))
+    pods = json.loads(result.stdout)["pods"]
+
+    assert [pod["openNode"] for pod in pods] == [None, "n007", "n008", "n140"]  # the stuck first
+    assert "allows at least n007, n008" in str(pods[1])
+
+
 def test_a_folder_goes_into_the_namespace_that_is_given(tmp_path):
     (folder := tmp_path / "chart").mkdir()
     (folder / "db.yaml").write_text(as_yaml(stateful_set(1, "60Gi") | {"metadata": {"name": "db"}}))

@@ -10,7 +10,7 @@ from itertools import chain
 
 from extender.cluster.indexes.locality import host_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.mounts import Mount, context_of, judge, mounts_of, reach_of
+from extender.explain.evidence.mounts import Mount, context_of, mounts_of, reach_of
 from extender.explain.evidence.needs import fetch_for_judging
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Finding, Notes, Status, Step
@@ -28,10 +28,7 @@ from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler
 from extender.explain.storage.capacity import room_in_doubt
 from extender.explain.storage.giving_up import rebuild_replica
 from extender.explain.storage.holds import (
-    HOLD_CAUSES,
-    fetch_holds,
     kept_out_by_message,
-    obeys_holds,
 )
 from extender.explain.storage.leftovers import add_half_bound
 from extender.explain.storage.matching import no_volume, unbound_volumes, volumes_of_class
@@ -40,6 +37,7 @@ from extender.explain.storage.refusals import refused
 from extender.explain.storage.selected_node import on_selected_node
 from extender.explain.storage.sharing import rivals
 from extender.explain.storage.topology import conflict, unreachable
+from extender.explain.subjects.open_node import Search, among, find_open_node
 from extender.explain.subjects.warnings import ABOUT_STORAGE
 from extender.explain.words import claims_named, duration, kubectl, listed, some
 from extender.objects import kinds
@@ -49,7 +47,6 @@ from extender.rules.reasons import Cause
 from extender.state.defaults import volume_for
 
 _SCHEDULER_SECONDS = 30
-_READ_IN_FULL = 100  # with more nodes, attach slots are read only where they decide
 _ADD_A_NODE = Step("Add a node that the pod may use, with room for its volumes.")
 _OTHER_FILTERS = "preemption, dynamic resources and other scheduler plugins"
 
@@ -100,7 +97,6 @@ class Unscheduled:
         self._context = context_of(evidence, pod, mounts)
         self._filters = SchedulerFilters(evidence, pod)
         self._tying: list[str] = []  # the claims that narrow down the nodes
-        self._held: list[Refusal] = []  # of nodes that would be open but for a hold
         self.open_node: str | None = None
 
     @property
@@ -131,7 +127,8 @@ class Unscheduled:
             raise
         if not nodes:
             return [Finding(Diagnosis.NO_NODES, "the cluster has no nodes", [Step("Add one.")])]
-        verdict = self._find_open_node(nodes)
+        search = find_open_node(evidence, context, self._filters, nodes)
+        verdict, self.open_node = search.verdict, search.open_node
         self._tying = [*reach, *(claim.name for claim, _ in context.delayed)]
         self._filters.not_checked[_OTHER_FILTERS] = None
         if any(claim.snapshot_source for claim, _ in context.delayed) and (
@@ -139,9 +136,9 @@ class Unscheduled:
         ):
             self._filters.not_checked["the snapshot that a claim is restored from"] = None
         if self.open_node:
-            return self._with_open_node(verdict, is_pinned=bool(reach))
-        if self._held:
-            return [refused(evidence, context, refusal) for refusal in _merged(self._held)]
+            return self._with_open_node(search, is_pinned=bool(reach))
+        if search.held:
+            return [refused(evidence, context, refusal) for refusal in _merged(search.held)]
         if waiting := preempting(evidence, self._filters, verdict):
             return [waiting]
         if not verdict.fits:
@@ -161,31 +158,6 @@ class Unscheduled:
         """They are fetched side by side with the other long lists that the rules will need."""
         fetch_for_judging(self._evidence, self._context, set(), Read(kinds.NODES))
         return self._evidence.node_names()
-
-    def _find_open_node(self, nodes: Set[str]) -> Verdict:
-        evidence, context = self._evidence, self._context
-        holds = obeys_holds(evidence, self._pod)
-        verdict = judge(evidence, context, nodes, in_full=set())
-        batches = list(self._filters.in_batches(verdict.fits))
-        for batch in batches:
-            if free := without(batch, self._filters.obstacles(batch)):
-                if holds:
-                    fetch_holds(evidence, free)
-                if holds or not evidence.reader.is_complete:
-                    verdict = judge(
-                        evidence, context, nodes, in_full=batches[0] | free, holds=holds
-                    )
-                if open_nodes := free & verdict.fits:
-                    best = verdict.without_avoided().fits & free or open_nodes
-                    self.open_node = min(best, key=evidence.preference)
-                    return verdict
-                self._held += _among(
-                    [r for r in verdict.refusals if r.reason.cause in HOLD_CAUSES], free
-                )
-        # The cause must not depend on which nodes' pods happen to have been read.
-        if len(nodes) <= _READ_IN_FULL and not evidence.reader.is_complete:
-            return judge(evidence, context, nodes)
-        return judge(evidence, context, nodes, in_full=set()) if holds and batches else verdict
 
     def _without_nodes(self) -> list[Finding]:
         """What can be told without the nodes, as from manifests alone."""
@@ -208,8 +180,8 @@ class Unscheduled:
         status = Status.STUCK if scheduler_verdict(self._pod) else Status.WAITING
         return [Finding(Diagnosis.STORAGE_FINE, summary, self._about_others(), status)]
 
-    def _with_open_node(self, verdict: Verdict, is_pinned: bool) -> list[Finding]:
-        evidence, pod = self._evidence, self._pod
+    def _with_open_node(self, search: Search, is_pinned: bool) -> list[Finding]:
+        evidence, pod, verdict = self._evidence, self._pod, search.verdict
         said, name = scheduler_verdict(pod), pod.spec.scheduler_name
         if faults := list(filter(None, map(unsupported, self._context.delayed))):
             self.open_node = None
@@ -217,7 +189,8 @@ class Unscheduled:
         if self.open_node and (doubt := room_in_doubt(evidence, verdict, self.open_node)):
             return [doubt]
         details = [*filter(None, map(will_bind, self._mounts))]
-        details.append(f"{self._subject} {some(verdict.fits)}")
+        at_least = "at least " if search.is_partial else ""
+        details.append(f"{self._subject} {at_least}{some(verdict.fits)}")
         fine = "storage is fine" + (" in what could be read" if evidence.reader.unread else "")
         if said is None or said.reason == "SchedulingGated":
             summary = f'{fine}, and scheduler "{name}" has yet to place the pod'
@@ -269,7 +242,7 @@ class Unscheduled:
         nodes = set[str]().union(*(refusal.nodes for refusal in verdict.refusals))
         obstacles = self._filters.obstacles(nodes, is_exact=False)
         if otherwise_open := without(nodes, obstacles):
-            return self._refused(_among(verdict.refusals, otherwise_open), obstacles)
+            return self._refused(among(verdict.refusals, otherwise_open), obstacles)
         meant = without(nodes, (obstacle for obstacle in obstacles if obstacle.is_intended))
         if not meant and not self._context.bound:  # so no room on any of them would help
             finding = blocked(
@@ -277,7 +250,7 @@ class Unscheduled:
             )
             finding.notes = chain([_ADD_A_NODE], finding.notes)
             return [finding]
-        findings = self._refused(_among(verdict.refusals, meant or nodes), [])
+        findings = self._refused(among(verdict.refusals, meant or nodes), [])
         findings[0].add_notes(["Each node has another obstacle too:", *overview(obstacles)])
         return findings
 
@@ -293,7 +266,7 @@ class Unscheduled:
         fixable = [r for r in verdict.refusals if _is_fixable(r.reason.cause, is_intended)]
         others = set[str]().union(*(refusal.nodes for refusal in fixable))
         elsewhere = self._filters.obstacles(others, is_exact=False) if others else []
-        refusals = _among(fixable, without(others, elsewhere))
+        refusals = among(fixable, without(others, elsewhere))
         if refusals and is_intended:
             return self._refused(refusals, [*obstacles, *elsewhere])
 
@@ -369,10 +342,6 @@ def will_bind(mount: Mount) -> str | None:
 def _is_fixable(cause: Cause, must_go_elsewhere: bool) -> bool:
     """A volume can be added on another node, which is worth saying if nothing else helps."""
     return cause not in _ABOUT_PLACE or (must_go_elsewhere and cause is Cause.NO_MATCHING_VOLUME)
-
-
-def _among(refusals: Sequence[Refusal], nodes: Set[str]) -> list[Refusal]:
-    return [r._replace(nodes=r.nodes & nodes) for r in refusals if not r.nodes.isdisjoint(nodes)]
 
 
 def _merged(refusals: Sequence[Refusal]) -> list[Refusal]:
