@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -32,6 +33,8 @@ _FIRST = [
     "test_explain",
     "test_preemption",
     "test_restores",
+    "test_bursts",
+    "test_beside_stock",
 ]
 
 
@@ -41,6 +44,8 @@ def pytest_collection_modifyitems(items):
         return next(ranks, len(_FIRST))
 
     items.sort(key=rank)
+    gc.freeze()  # or each full collection would walk every test and its manifests
+    gc.set_threshold(50_000)
 
 
 def _required(fetch, *arguments):

@@ -41,7 +41,7 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_for(condition, what, timeout=30, interval=0.05):
+def wait_for(condition, what, timeout=30, interval=0.1):
     """The condition's first true value. A long wait polls less often, to spare the CPU."""
     started = time.monotonic()
     while not (value := condition()):
@@ -49,7 +49,7 @@ def wait_for(condition, what, timeout=30, interval=0.05):
             raise TimeoutError(
                 f"after {timeout}s, still waiting for {what() if callable(what) else what}"
             )
-        time.sleep(max(interval, min(waited / 5, 0.5)))
+        time.sleep(max(interval, min(waited / 3, 0.75)))
     return value
 
 
