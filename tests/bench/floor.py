@@ -76,7 +76,7 @@ class Claims:
             waiting.set()
 
 
-def create_app(api, writes):
+def create_app(api, writes, nodes):
     app = Flask("floor")
     starts = itertools.count(step=499)
     claims = Claims(api, writes) if writes else None
@@ -87,7 +87,7 @@ def create_app(api, writes):
         names = args.node_names
         if FITS_NOWHERE in args.pod.metadata.labels:
             return msgspec.json.encode({"FailedAndUnresolvableNodes": dict.fromkeys(names, "no")})
-        start, wanted = next(starts) % len(names), min(len(names), nodes_to_find(len(names)))
+        start, wanted = next(starts) % len(names), min(len(names), nodes_to_find(nodes))
         found = names[start : start + wanted]
         return msgspec.json.encode({"NodeNames": found + names[: wanted - len(found)]})
 
@@ -139,7 +139,7 @@ class Floor(BaseApplication):
         api = Client(cluster["server"], user["token"], cluster["certificate-authority"])
         # A new connection for each call would add TLS handshakes to the floor.
         api.session.mount("https://", HTTPAdapter(pool_maxsize=16, pool_block=True))
-        return create_app(api, self.flags["--writes"])
+        return create_app(api, self.flags["--writes"], int(self.flags["--nodes"]))
 
 
 if __name__ == "__main__":

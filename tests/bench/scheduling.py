@@ -18,8 +18,8 @@ SYSTEMS = ["stock", "extender", "floor"]
 PODS = 100
 
 
-def start_floor(stage, writes=""):
-    command = [sys.executable, "-m", "tests.bench.floor", f"--writes={writes}"]
+def start_floor(stage, nodes, writes=""):
+    command = [sys.executable, "-m", "tests.bench.floor", f"--nodes={nodes}", f"--writes={writes}"]
     floor = stage.start_extender(command=command)
     stage.callback(floor.terminate)  # its worker would outlive a killed arbiter
     return floor
@@ -31,7 +31,7 @@ def running(plane, system, work=works.Work):
         if system == "stock":
             stage.start_stock(profiles=[{"schedulerName": work.scheduler}])
         elif system == "floor":
-            stage.start_scheduler(start_floor(stage, work.bind_writes), work.config)
+            stage.start_scheduler(start_floor(stage, work.size, work.bind_writes), work.config)
         else:
             stage.start(work.config, schedulerNames=[work.scheduler])
         yield stage

@@ -130,7 +130,7 @@ def measure(size, loaded):
     nodes = map(realistic.node, range(size))
     results = {title: [] for title in requests}
     with filled_stage(nodes, [w.storage() for w in each], objects, controllers=None) as stage:
-        floor, extender = start_floor(stage), stage.start_extender()
+        floor, extender = start_floor(stage, size), stage.start_extender()
 
         def time_all():
             for title, (verb, bodies) in requests.items():
