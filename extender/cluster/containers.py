@@ -8,11 +8,11 @@ V = TypeVar("V")
 
 
 class Index(Generic[K, V]):
-    """Values by key. Buckets are lists, since most hold one value and there are many."""
+    """Values by key. Buckets are tuples, since most hold one value and there are many."""
 
     def __init__(self, keys_of: Callable[[V], Iterable[K]]) -> None:
         self._keys_of = keys_of
-        self._buckets: dict[K, list[V]] = {}
+        self._buckets: dict[K, tuple[V, ...]] = {}
 
     def __getitem__(self, key: K) -> Sequence[V]:
         return self._buckets.get(key, ())
@@ -20,15 +20,12 @@ class Index(Generic[K, V]):
     def replace(self, old: V | None, new: V | None) -> None:
         if old is not None:
             for key in self._keys_of(old):
-                self._buckets[key].remove(old)
-                if not self._buckets[key]:
-                    del self._buckets[key]
+                at = (bucket := self._buckets.pop(key)).index(old)
+                if len(bucket) > 1:
+                    self._buckets[key] = bucket[:at] + bucket[at + 1 :]
         if new is not None:
             for key in self._keys_of(new):
-                if key in self._buckets:
-                    self._buckets[key].append(new)
-                else:
-                    self._buckets[key] = [new]
+                self._buckets[key] = (*self._buckets.get(key, ()), new)
 
 
 class SetIndex(dict[K, set[V]]):

@@ -203,6 +203,7 @@ class Pod(Object):
     status: PodStatus = field(default_factory=PodStatus)
 
     def __post_init__(self) -> None:
+        self.metadata.name = shared(self.metadata.name)  # a StatefulSet repeats it in a label
         self.metadata.labels = shared_labels(self.metadata.labels)
 
     @property

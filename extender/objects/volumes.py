@@ -130,6 +130,8 @@ class PersistentVolume(Object):
     def __post_init__(self) -> None:
         if self.status.phase not in ("Released", "Failed"):  # only then is the rest read
             self.status = shared(Phase(self.status.phase))
+        if (csi := self.spec.csi) and csi.volume_handle == self.metadata.name:  # as it often is
+            force_setattr(csi, "volume_handle", self.metadata.name)
 
     @property
     def class_name(self) -> str:
@@ -188,6 +190,7 @@ class PersistentVolumeClaimSpec(Struct):
     data_source_ref: DataSource | None = None
 
     def __post_init__(self) -> None:
+        self.resources = shared(self.resources)
         self.access_modes = shared(self.access_modes)
         self.volume_mode = shared(self.volume_mode)
         self.storage_class_name = shared(self.storage_class_name)
