@@ -12,10 +12,12 @@ from tests.harness.webhook import Webhook
 def test_throttled_bindings_hold_up_neither_the_watches_nor_other_pods(stage):
     stage.create(m.node("n1"))
     proxy = stage.start_proxy()
-    extender = stage.start(proxy=proxy, watchTimeoutSeconds=1)
+    extender = stage.start(proxy=proxy, watchTimeoutSeconds=3)
     proxy.answer = lambda method, path: "/throttled" in path and path.endswith("/binding") and 429
     stage.api.create_many(m.pod(f"throttled-{i}") for i in range(150))
     wait_for(lambda: len({p for _, p in proxy.requests if "/binding" in p}) == 150, "every Binding")
+    before = len(proxy.requests)
+    wait_for(lambda: sum("watch=true" in p for _, p in proxy.requests[before:]) >= 9, "new watches")
 
     stage.create(m.pod("web"))
 
