@@ -22,7 +22,8 @@ def burst(stage):
 
 
 def test_the_extender_is_killed(stage, burst):
-    extender = stage.start(**SETTINGS)
+    """Once restarted, it doubts whether reports have counted young volumes, until the expiry."""
+    extender = stage.start(chargeExpirySeconds=10, **SETTINGS)
     burst.begin()
 
     extender.stop(signal.SIGKILL)

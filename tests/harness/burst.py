@@ -7,8 +7,7 @@ from tests.harness.process import wait_for
 
 NODES = [f"n{i}" for i in range(4)]
 PROVISIONED, STATIC = 5, 2  # pods a node
-# A restarted extender cannot tell whether a report has counted a young volume, for this long.
-SETTINGS = {"chargeExpirySeconds": 10, "watchTimeoutSeconds": 3}
+SETTINGS = {"watchTimeoutSeconds": 3}
 
 
 class Burst:
