@@ -8,8 +8,7 @@ from extender.holds.placeholders import Placeholders
 from extender.holds.rivals import Rivals
 from extender.objects.pod import Pod
 
-# A scheduler that gave the room away just before it saw the placeholder has bound by then.
-SETTLE_SECONDS = 0.25
+_SHORTEST_SETTLING, _LONGEST_SETTLING = 0.25, 5
 
 
 class BindHolds:
@@ -47,11 +46,15 @@ class BindHolds:
             self._decider.hold(HoldKind.BINDING, pod, node)
         return is_contested
 
-    def is_settling(self, pod: Pod, node: str) -> bool:
-        """Whether another scheduler may still be binding a pod into the room that was claimed."""
-        if not (self._keeper and self._placeholders.are_prompt):
+    def is_settling(self, pod: Pod, node: str, waited: float) -> bool:
+        """Whether another scheduler may still be binding a pod into the room that was claimed.
+
+        It may have given the room away just before it saw the placeholder. Its one write then gets
+        as long as the placeholder's two have taken.
+        """
+        if waited >= _LONGEST_SETTLING or not (self._keeper and self._placeholders.are_prompt):
             return False
-        return (self._keeper.up_for(pod, node) or 0) < SETTLE_SECONDS
+        return (self._keeper.up_for(pod, node) or 0) < max(_SHORTEST_SETTLING, waited / 2)
 
     def end(self, pod: Pod, keeps_room: bool) -> None:
         """The room stays held until the watch shows the Binding, or for the next leader."""

@@ -26,9 +26,8 @@ from extender.objects.quantity import Amount
 
 # The admission policy in deploy/ allows no other. It is never pulled.
 IMAGE = "registry.k8s.io/pause:3.10"
-# A write that takes longer is waited for by nobody.
-SLOW_SECONDS = 1
 
+_SLOW_SECONDS = 2  # a write that takes longer is waited for by nobody
 _THREADS = 8  # for each verb, since a webhook may slow just one
 _WATCH_SECONDS = 2
 _FIRST_RETRY, _LAST_RETRY = 1, 30
@@ -100,7 +99,7 @@ class Placeholders:
         """Whether writes have lately been neither slow nor refused."""
         now = self._now()
         return now > self._troubled_until and all(
-            write.is_done or now - write.started < SLOW_SECONDS for write in self._writes.values()
+            write.is_done or now - write.started < _SLOW_SECONDS for write in self._writes.values()
         )
 
     def create(self, name: str, purpose: str, record: str, spec: Json) -> None:
@@ -192,7 +191,7 @@ class Placeholders:
             retry = min(_FIRST_RETRY * 2 ** min(failures, 10), _LAST_RETRY)
             write.is_done, write.failures = True, failures
             write.repeat_at = now + (retry if failures else _WATCH_SECONDS)
-            if failures or now - write.started > SLOW_SECONDS:
+            if failures or now - write.started > _SLOW_SECONDS:
                 self._troubled_until = now + _LAST_RETRY
 
     def _report(self, error: ApiError) -> None:

@@ -261,6 +261,15 @@ class TestBind:
             self.finish(node, steps)
         assert not node.step(0)
 
+    @pytest.mark.parametrize(("going_up", "in_all"), [(0, 0.25), (1.5, 3), (4, 5)])
+    def test_a_rivals_binding_gets_as_long_as_the_placeholder_took(self, going_up, in_all):
+        node, steps = self.begin(rival())
+        next(filter(None, steps))
+        node.wait(going_up)
+
+        assert self.finish(node, steps) == ["pods", "status", "binding"]
+        assert node.cluster.clock.now == pytest.approx(in_all, abs=0.1)
+
     def test_a_placeholder_that_is_refused_is_not_waited_for(self):
         node, steps = self.begin(rival())
         node.api.status_for = lambda path: path.endswith("/pods") and 403

@@ -19,7 +19,6 @@ from extender.cluster.pods.placements import PlacementState
 from extender.cluster.view import Cluster
 from extender.fit.resources import shortages
 from extender.holds.binds import BindHolds
-from extender.holds.placeholders import SLOW_SECONDS
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
@@ -182,10 +181,10 @@ class Binder:
         pod, node, now = reservation.pod, reservation.node, self._cluster.clock.monotonic
         with self._cluster.lock:
             is_contested = self._holds.claim_if_contested(pod, node)
-        give_up = now() + SLOW_SECONDS
-        while is_contested and now() < give_up:
+        claimed_at = now()
+        while is_contested:
             with self._cluster.lock:
-                if not self._holds.is_settling(pod, node):
+                if not self._holds.is_settling(pod, node, now() - claimed_at):
                     break
             yield Wait(self._stopping, _SETTLE_CHECK_SECONDS)
         if is_contested or reservation.claims or self._holds.rivals.has_just_placed(node):
