@@ -1,8 +1,11 @@
 """Queueing hints: which changes make a refused pod be judged again, and which wake it."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from extender.scheduling.wakeups import refused
+from extender.scheduling.wakeups.waker import Waker
 from tests.harness import manifests as m
 from tests.harness.memory import Scenario, decode
 
@@ -152,3 +155,23 @@ def test_preemption_is_not_held_for_a_disk_that_is_too_small():
     waiting.put(m.node("n2"), m.capacity("n2", "1Ti"))
 
     assert waiting.preempts()
+
+
+def test_many_refused_pods_delay_the_next_hints_but_no_timed_wake_up():
+    crowd = [m.pod(f"p{i}", "large", uid=str(i)) for i in range(500)]
+    waiting, api = Waiting(FULL, m.claim("large", "1Ti"), POD, crowd), Mock()
+    assert not any(map(waiting.fits, crowd))
+    waker = Waker(waiting.cluster, waiting.refused, api, waiting.extender.settings)
+
+    def woken_after(seconds):
+        waiting.wait(seconds)
+        api.reset_mock()
+        waker.step()
+        return [call.args[0].split("/")[-2] for call in api.patch.call_args_list]
+
+    waiting.put(m.capacity("n1", "6Gi"))
+    assert woken_after(0) == []
+    waiting.put(m.capacity("n1", "10Gi"))
+    waiting.refused.wake_after(decode(crowd[0]), 0.1)
+
+    assert [woken_after(0.2), woken_after(1)] == [["p0"], ["db"]]

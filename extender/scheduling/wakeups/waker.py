@@ -5,7 +5,6 @@ end of a hold is no event, and it watches neither VolumeAttachments nor snapshot
 """
 
 import threading
-import time
 from datetime import UTC, datetime
 
 from extender import log, metrics
@@ -21,8 +20,7 @@ from extender.settings import Settings
 _DEBOUNCE_SECONDS = 0.2
 _RETRY_SECONDS = 2
 # Each new report has all refused pods of its class judged again, and filter needs the time more.
-_REST_PER_WORK = 19
-_LONGEST_REST = 2
+_REST_PER_POD, _LONGEST_REST = 0.002, 2
 
 
 class Waker:
@@ -33,15 +31,17 @@ class Waker:
         self._refused = refused
         self._api = api
         self._scheduler_names = settings.scheduler_names
+        self._rested_at = 0.0
 
     def run(self, stopping: threading.Event) -> None:
         self._adopt_waiting_pods()
-        rest = _DEBOUNCE_SECONDS
-        while not stopping.wait(rest):
-            before = time.thread_time()
-            self._wake_due_pods()
-            worked = time.thread_time() - before
-            rest = min(max(worked * _REST_PER_WORK, _DEBOUNCE_SECONDS), _LONGEST_REST)
+        while not stopping.wait(_DEBOUNCE_SECONDS):
+            self.step()
+
+    def step(self) -> None:
+        self._wake_due_pods()
+        if self._cluster.clock.monotonic() >= self._rested_at:
+            self._follow_hints()
 
     def _adopt_waiting_pods(self) -> None:
         with self._cluster.lock:
@@ -54,10 +54,14 @@ class Waker:
     def _wake_due_pods(self) -> None:
         with self._cluster.lock:
             self._refused.drop_abandoned()
-            due, hints = self._refused.take_due(), self._refused.take_hints()
+            due = self._refused.take_due()
         for pod in due:
             with log.skip_on_error("wake-ups", pod.key):
                 self._wake(pod)
+
+    def _follow_hints(self) -> None:
+        with self._cluster.lock:
+            hints = self._refused.take_hints()
         # Each pod is judged just before its write: the one before it may have taken the room.
         for key, changes in hints.items():
             with log.skip_on_error("wake-ups", key):
@@ -66,6 +70,8 @@ class Waker:
                 if pod_to_wake:
                     self._wake(pod_to_wake)
             self._cluster.give_way()
+        rest = min(len(hints) * _REST_PER_POD, _LONGEST_REST)
+        self._rested_at = self._cluster.clock.monotonic() + rest
 
     def _wake(self, pod: Pod) -> None:
         """Through `status`, since the scheduler's own role may patch that but not the pod."""
