@@ -2,9 +2,8 @@
 
 import random
 import statistics
-import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from tests.bench import works
 from tests.bench.floor import FITS_NOWHERE
@@ -13,29 +12,24 @@ from tests.bench.report import Table
 from tests.bench.scheduling import ALGORITHM, running
 from tests.harness import manifests as m
 from tests.harness.filled import filled_plane
-from tests.harness.process import metric, wait_for
+from tests.harness.process import Background, metric, wait_for
 
 REFUSED = 1000
 REPORTS_A_SECOND = 10
 PATIENCE = 30
 
 
-@contextmanager
-def reports_changing(plane, size):
-    stopping, rng = threading.Event(), random.Random(0)
+class ChangingReports(Background):
+    def __init__(self, plane, size):
+        super().__init__()
+        self._etcd = plane.etcd
+        self._size = size
 
-    def change():
-        while not stopping.wait(1 / REPORTS_A_SECOND):
-            host = works.host(rng.randrange(size))
-            plane.etcd.put(m.capacity(host, f"{rng.randrange(500, 2000)}Gi"))
-
-    thread = threading.Thread(target=change)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
+    def run(self):
+        rng = random.Random(0)
+        while not self.stopping.wait(1 / REPORTS_A_SECOND):
+            host = works.host(rng.randrange(self._size))
+            self._etcd.put(m.capacity(host, f"{rng.randrange(500, 2000)}Gi"))
 
 
 def waits(stage, work, arrivals, count):
@@ -68,7 +62,7 @@ def measure(size, system, count):
 
             with suppress(TimeoutError):
                 wait_for(all_refused, "a first attempt at each pod", PATIENCE, interval=1)
-            with reports_changing(plane, size):
+            with ChangingReports(plane, size):
                 seconds = waits(stage, work, arrivals, count)
     few = max(1, min(15, count // 2))
     figures = statistics.median(seconds[:few]), statistics.median(seconds[-few:]), max(seconds)

@@ -53,7 +53,7 @@ class Claims:
             volumes = api.list("PersistentVolume", resourceVersion=0)
             volumes.sort(key=lambda volume: size_of(volume["spec"]["capacity"]["storage"]))
             self._free = [v["metadata"]["name"] for v in volumes if "claimRef" not in v["spec"]]
-        Watch(api, CLAIM, self._note).thread.start()
+        Watch(api, CLAIM, self._note).start()
 
     def bind(self, name, node):
         bound = self._bound[name] = threading.Event()

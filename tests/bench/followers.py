@@ -13,7 +13,7 @@ class Arrivals(dict):
 
     def __init__(self, api):
         self._changed = threading.Condition()
-        Watch(api, "Pod", self._note, fieldSelector="spec.nodeName!=").thread.start()
+        Watch(api, "Pod", self._note, fieldSelector="spec.nodeName!=").start()
 
     def wait_for(self, names, timeout):
         """When the last of them arrived."""
@@ -35,7 +35,7 @@ class Provisioner:
         self._api = api
         self._free = {name: size_of(size) for name, size in free.items()}
         self._seen = set()
-        Watch(api, "PersistentVolumeClaim", self._provision).thread.start()
+        Watch(api, "PersistentVolumeClaim", self._provision).start()
 
     def _provision(self, _, claim):
         meta, size = claim["metadata"], claim["spec"]["resources"]["requests"]["storage"]

@@ -19,7 +19,7 @@ def urgent(stage):
 
 
 def fill(stage, nodes):
-    stage.plane.etcd.put(m.node(node, cpu="1") for node in nodes)
+    stage.api.create_many(m.node(node, cpu="1") for node in nodes)
     low = {"cpu": "1", "terminationGracePeriodSeconds": 30}
     stage.api.create_many(m.pod(f"low-{node}", nodeName=node, **low) for node in nodes)
 

@@ -81,9 +81,12 @@ class Background:
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self.run, daemon=True)
 
-    def __enter__(self):
+    def start(self):
         self.thread.start()
         return self
+
+    def __enter__(self):
+        return self.start()
 
     def __exit__(self, *_):
         self.stopping.set()

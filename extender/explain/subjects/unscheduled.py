@@ -27,9 +27,7 @@ from extender.explain.nodes.preemption import preempting
 from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler_verdict
 from extender.explain.storage.capacity import room_in_doubt
 from extender.explain.storage.giving_up import rebuild_replica
-from extender.explain.storage.holds import (
-    kept_out_by_message,
-)
+from extender.explain.storage.holds import kept_out_by_message
 from extender.explain.storage.leftovers import add_half_bound
 from extender.explain.storage.matching import no_volume, unbound_volumes, volumes_of_class
 from extender.explain.storage.provisioning import failing, shown_by_objects, unsupported
