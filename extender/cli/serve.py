@@ -11,7 +11,7 @@ import click
 from extender.cli.source import Failure, Source, source_options
 from extender.client.api import Api
 from extender.cluster.view import Cluster
-from extender.settings import Settings, SettingsError, load_settings
+from extender.settings import Settings
 from extender.state.files import State
 
 if TYPE_CHECKING:
@@ -37,7 +37,9 @@ _PROBE_ADDRESS = "127.0.0.1:8889"
 @source_options
 def serve(source: Source, config: Path | None, listen: str, probe_listen: str | None) -> None:
     """Answer a kube-scheduler's filter, prioritize, preempt and bind calls."""
-    from extender.server.run import Server  # Flask and gunicorn would slow the other commands
+    # Flask, gunicorn and marshmallow would slow the other commands.
+    from extender.server.run import Server
+    from extender.server.settings_file import SettingsError, load_settings
 
     try:
         settings = load_settings(config) if config else Settings()

@@ -23,7 +23,7 @@ from extender.scheduling.bind.binder import BindRequest
 from extender.scheduling.extender import Extender
 from extender.server import limits, wire
 from extender.server.probes import probes
-from extender.settings import name_faults
+from extender.server.settings_file import name_faults
 
 
 def create_app(extender: Extender, *, is_loopback: bool) -> Flask:

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from deploy import generate
-from extender.settings import load_settings
+from extender.server.settings_file import load_settings
 from tests.harness.helm import CHART, REPOSITORY, Helm, HelmError, by_name
 from tests.harness.plane import ROOT
 

@@ -6,7 +6,8 @@ import re
 import pytest
 import yaml
 
-from extender.settings import Settings, SettingsError, load_settings
+from extender.server.settings_file import SettingsError, load_settings
+from extender.settings import Settings
 from tests.harness.plane import ROOT
 from tests.harness.servers import SHIPPED_URL, shipped_config
 
