@@ -1,5 +1,6 @@
 """What `kubectl apply` and the controllers would make of manifests, over the objects that exist."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from extender.objects.pod import Pod, PodStatus
 from extender.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from extender.objects.workloads import Job, StatefulSet, Workload
 from extender.state import defaults, templates
+from extender.state.defaults import ByType
 from extender.state.templates import Document
 
 # What matters of these is immutable, or is written by a controller.
@@ -32,7 +34,7 @@ class Applied:
     before: dict[Object, Object] = field(default_factory=dict)  # by manifest
 
 
-def apply(manifests: Mapping[Object, Document], existing: Iterable[Object]) -> Applied:
+def apply(manifests: Mapping[Object, Document], existing: ByType) -> Applied:
     try:
         return _Applier(existing).apply(manifests)
     except (ValueError, msgspec.DecodeError) as error:
@@ -40,15 +42,15 @@ def apply(manifests: Mapping[Object, Document], existing: Iterable[Object]) -> A
 
 
 class _Applier:
-    def __init__(self, existing: Iterable[Object]) -> None:
-        self._current = {(type(obj), obj.key): obj for obj in existing}
-        self._pods = [obj for obj in self._current.values() if isinstance(obj, Pod)]
+    def __init__(self, existing: ByType) -> None:
+        self._current = defaultdict(dict, {type_: dict(each) for type_, each in existing.items()})
+        self._pods: list[Pod] = list(self._current[Pod].values())
         self._result = Applied()
 
     def apply(self, manifests: Mapping[Object, Document]) -> Applied:
         result, latest = self._result, {(type(obj), obj.key): obj for obj in manifests}
-        for identity, manifest in latest.items():
-            if old := self._current.get(identity):
+        for (type_, key), manifest in latest.items():
+            if old := self._current[type_].get(key):
                 result.before[manifest] = old
             if not (old and isinstance(old, (*_KEPT, Workload))):
                 self._put(manifest)
@@ -61,9 +63,10 @@ class _Applier:
             elif isinstance(manifest, Pod) and not old:
                 self._start_pod(manifest, manifest, document)
         # Binding changes a volume in place, and those that exist may be in a view.
-        volumes = (obj for obj in self._current.values() if isinstance(obj, PersistentVolume))
-        copies = {copy(v): v for v in volumes if v.status.phase not in ("", "Bound")}
-        defaults.settle(result.objects, [*self._current.values(), *copies])
+        volumes = self._current[PersistentVolume]
+        copies = {copy(v): v for v in volumes.values() if v.status.phase not in ("", "Bound")}
+        volumes.update((volume.key, volume) for volume in copies)
+        defaults.settle(result.objects, self._current)
         result.objects += (new for new, old in copies.items() if new.status != old.status)
         return result
 
@@ -102,11 +105,11 @@ class _Applier:
 
     def _add_claim(self, document: Document) -> None:
         claim = defaults.decode(kinds.CLAIMS, document)
-        if (PersistentVolumeClaim, claim.key) not in self._current:
+        if claim.key not in self._current[PersistentVolumeClaim]:
             self._put(claim)
 
     def _put(self, obj: Object) -> None:
-        self._current[type(obj), obj.key] = obj
+        self._current[type(obj)][obj.key] = obj
         self._result.objects.append(obj)
 
 

@@ -3,7 +3,7 @@
 Plain defaults are those of the object types. Here are the ones that depend on something else.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from extender.objects.storage import StorageClass
 from extender.objects.volumes import ObjectReference, PersistentVolume, PersistentVolumeClaim, Phase
 
 Claim = PersistentVolumeClaim
+ByType = Mapping[type, Mapping[str, Any]]  # objects by type, and then by key
 T = TypeVar("T", bound=Object)
 
 
@@ -105,14 +106,13 @@ def bound_pair(claim: Claim, volume: PersistentVolume) -> tuple[Claim, Persisten
     return claim, volume
 
 
-def settle(unsubmitted: Sequence[Object], everything: Sequence[Object]) -> None:
+def settle(unsubmitted: Sequence[Object], everything: ByType) -> None:
     """Give volumes a phase, and claims the default class and any volume that they get at once.
 
     An object that states its own phase is taken at its word. A claim that was matched to a volume
     is left without a phase, so that it can be told from one that says it is bound.
     """
-    classes = {obj.name: obj for obj in everything if isinstance(obj, StorageClass)}
-    volumes = {obj.name: obj for obj in everything if isinstance(obj, PersistentVolume)}
+    classes, volumes = everything.get(StorageClass, {}), everything.get(PersistentVolume, {})
     default = default_class(classes.values())
     for obj in unsubmitted:
         if isinstance(obj, PersistentVolume) and not obj.status.phase:

@@ -77,10 +77,10 @@ def load_state(*paths: Path) -> State:
         if (type(obj), obj.key) in stored or _looks_unapplied(obj, document, pods)
     }
     described = [obj for obj in loader.written if obj not in manifests]
-    defaults.settle(described, state.objects)
+    defaults.settle(described, _by_type(state.objects))
     state.objects = [obj for obj in state.objects if obj not in manifests]
     try:
-        applied = apply(manifests, state.objects)
+        applied = apply(manifests, _by_type(state.objects))
     except TemplateError as error:
         raise StateError(f"{names}: {error}") from error
     state.objects += applied.objects
@@ -182,6 +182,13 @@ class _Loader:
         self.state.objects.append(obj)
         if not is_stored:
             self.written[obj] = document
+
+
+def _by_type(objects: Iterable[Object]) -> defaults.ByType:
+    by_type: dict[type, dict[str, Object]] = {}
+    for obj in objects:
+        by_type.setdefault(type(obj), {})[obj.key] = obj
+    return by_type
 
 
 def _looks_unapplied(obj: Object, document: Document, pods: list[Pod]) -> bool:

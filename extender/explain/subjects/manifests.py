@@ -55,7 +55,7 @@ class Preview:
 def explain_manifests(evidence: Evidence, manifests: Mapping[Object, Document]) -> Preview:
     """May raise `TemplateError`."""
     _fetch_what_exists(evidence, manifests)
-    applied = apply(manifests, [obj for kind in KINDS.values() for obj in evidence.all_held(kind)])
+    applied = apply(manifests, {k.type: evidence.reader.objects(k) for k in KINDS.values()})
     evidence.reader.suppose(*applied.objects)
     evidence.unapplied = applied.unapplied
 
