@@ -35,7 +35,7 @@ _CONCURRENT_WRITES = 16
 _TURN_SECONDS = 0.1
 MOST_CONNECTIONS = 600
 _MAX_ATTEMPTS = 6
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 16  # a larger buffer would be mapped afresh each time
 _BETWEEN_ITEMS = b'},{"metadata":{'
 
 

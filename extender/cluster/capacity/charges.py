@@ -46,9 +46,8 @@ class Charges:
         self._time = time
         # A class that is deleted leaves its volumes on their disks, and may be made again.
         self._classes: dict[str, StorageClass] = {}
-        self._expansions: dict[
-            str, tuple[int, float]
-        ] = {}  # by `claim_id`: bytes to go, since when
+        # By `claim_id`: the bytes to go, and since when.
+        self._expansions: dict[str, tuple[int, float]] = {}
         self._has_started = False
         self.selections = Selections(time)
         self._in_flight: dict[str, Charge] = {}  # by `claim_id`

@@ -37,6 +37,10 @@ class LabelIndex:
 
     def select(self, selector: Selector) -> Set[str]:
         """The names that match. The result is valid until the next `put`."""
+        if len(selector) == 1 and len(selector[0]) == 1:  # as in each local volume's affinity
+            (only,) = selector[0]
+            if only.operator == "In" and len(only.values) == 1 and only.key in self._keys:
+                return self._by_key[only.key].of(only.values[0])
         return (
             self._select(selector) if self.at_most(selector) <= _FEW else self._selected[selector]
         )

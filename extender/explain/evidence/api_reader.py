@@ -102,7 +102,8 @@ class ApiReader(Reader):
         if reads:
             self._progress(f"reading {', '.join(sorted({read.kind.plural for read in reads}))}")
             with ThreadPoolExecutor(_THREADS) as pool:
-                self._errors.update(zip(reads, pool.map(self._attempt, reads), strict=True))
+                each = pool.map if len(reads) > 1 else map
+                self._errors.update(zip(reads, each(self._attempt, reads), strict=True))
 
     def _attempt(self, read: Read) -> ApiError | None:
         try:

@@ -5,18 +5,20 @@ bound needs neither in full, and a pod with a new claim needs no pods but those 
 """
 
 from collections.abc import Collection, Iterable, Iterator, Set
+from typing import Any
 
 from extender.drivers import driver_of, longhorn
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
-from extender.objects.kinds import VIEW_KINDS
+from extender.objects.kinds import VIEW_KINDS, Kind
 from extender.objects.pod import Pod
 from extender.objects.storage import StorageClass
 from extender.rules.model import PodContext
 from extender.rules.shared_claims import claims_to_join
 
 _MANY_VOLUMES = 1000
+_OF_CLAIMS: tuple[Kind[Any], ...] = kinds.CLAIMS, kinds.VOLUMES, kinds.CLASSES
 # What a simulation with new claims will need. Long lists are quickest side by side.
 FOR_NEW_CLAIMS = tuple(
     Read(kind) for kind in VIEW_KINDS if kind not in (kinds.PODS, kinds.ATTACHMENTS)
@@ -25,6 +27,8 @@ FOR_NEW_CLAIMS = tuple(
 
 def fetch_claims_of(evidence: Evidence, pods: Iterable[Pod]) -> None:
     """With their volumes and classes. Asking for many pods at once saves round trips."""
+    if all(evidence.reader.has_all(kind) for kind in _OF_CLAIMS):
+        return
     names = {(pod.namespace, name) for pod in pods for name in pod.claim_names()}
     evidence.reader.fetch(*(Read(kinds.CLAIMS, *name) for name in names))
     claims = list(filter(None, (evidence.held(kinds.CLAIMS, "/".join(name)) for name in names)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Set
 
-from extender.explain.evidence.evidence import Evidence, remembered, remembered_of_nodes
+from extender.explain.evidence.evidence import Evidence, remembered_of_nodes, remembered_of_pods
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
 from extender.objects.label_query import format_query
@@ -28,7 +28,7 @@ def fetch_nodes_of(evidence: Evidence, pods: Iterable[Pod]) -> bool:
     return evidence.reader.fetch(*(Read(kinds.NODES, name=name) for name in absent))
 
 
-@remembered
+@remembered_of_pods
 def matching(evidence: Evidence, namespace: str, selector: Selector) -> list[Pod]:
     found: list[Pod] = []
     for term in selector:
@@ -40,7 +40,7 @@ def matching(evidence: Evidence, namespace: str, selector: Selector) -> list[Pod
     return found
 
 
-@remembered
+@remembered_of_pods
 def by_namespace(evidence: Evidence) -> dict[str, list[Pod]]:
     placed = [p for p in evidence.all_held(kinds.PODS) if p.spec.node_name and not p.is_finished]
     pods = {EVERY_NAMESPACE: placed}
@@ -49,7 +49,7 @@ def by_namespace(evidence: Evidence) -> dict[str, list[Pod]]:
     return pods
 
 
-@remembered
+@remembered_of_pods
 def _by_label(evidence: Evidence, namespace: str, key: str) -> dict[str | None, list[Pod]]:
     index: dict[str | None, list[Pod]] = {}
     for pod in by_namespace(evidence).get(namespace, ()):

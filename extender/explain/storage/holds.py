@@ -56,7 +56,8 @@ def fetch_holds(evidence: Evidence, nodes: Collection[str]) -> None:
 
 
 def own_hold(evidence: Evidence, pod: Pod) -> Notes:
-    if pod.spec.scheduler_name in evidence.scheduler_names and pod.spec.volumes:
+    is_real = not evidence.reader.is_supposing
+    if is_real and pod.spec.scheduler_name in evidence.scheduler_names and pod.spec.volumes:
         if _may_hold(evidence, pod):
             fetch_holds(evidence, [pod.spec.node_name] if pod.spec.node_name else [])
         elif not (pod.spec.node_name or evidence.reader.knows_holds):

@@ -1,17 +1,19 @@
 """Look for a node that would take a pod, reading no more of the cluster than that needs."""
 
-import heapq
 from collections.abc import Iterable, Set
+from itertools import islice
 from typing import NamedTuple
 
-from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.evidence import Evidence, remembered_of_nodes
 from extender.explain.evidence.mounts import judge
 from extender.explain.nodes.obstacles import without
 from extender.explain.nodes.scheduler_filters import SchedulerFilters, scheduler_verdict
 from extender.explain.storage.holds import HOLD_CAUSES, fetch_holds, obeys_holds
+from extender.objects.selectors import EVERYTHING
 from extender.rules.model import PodContext, Refusal, Verdict
 
 _FEW = 100  # with more nodes, attach slots are read only where they decide
+_SAMPLE = 64  # the nodes that a simulation tries first
 
 
 class Search(NamedTuple):
@@ -26,11 +28,16 @@ def find_open_node(
 ) -> Search:
     """A simulation asks about many pods, and one good node is enough for each of those."""
     if len(nodes) > _FEW and evidence.reader.is_supposing and not scheduler_verdict(context.pod):
-        few = heapq.nsmallest(_FEW, nodes - evidence.given_pods.keys())
-        search = _search(evidence, context, filters, set(few))
+        unused = (n for n in _in_order(evidence) if n in nodes and n not in evidence.given_pods)
+        search = _search(evidence, context, filters, set(islice(unused, _SAMPLE)))
         if search.open_node in search.verdict.without_avoided().fits:
             return search._replace(is_partial=True)
     return _search(evidence, context, filters, nodes)
+
+
+@remembered_of_nodes
+def _in_order(evidence: Evidence) -> list[str]:
+    return sorted(evidence.select_nodes(EVERYTHING))
 
 
 def _search(
