@@ -117,8 +117,11 @@ class Extender:
             outcome, message = error.outcome, str(error)
         except ApiError as error:
             outcome, message = "failed", str(error)
-        metrics.BINDS.labels(outcome).inc()
         pod = key_of(request.namespace, request.name)
+        if message:  # it has taken nothing, so no later pod need wait for it
+            with self.cluster.lock:
+                self.cluster.passed.forget(pod)
+        metrics.BINDS.labels(outcome).inc()
         log.info("bind", pod=pod, node=request.node, outcome=outcome, error=message, score=why)
         return message
 
