@@ -19,9 +19,15 @@ def start(stage, **options):
 def seen_by_the_scheduler_first(stage, proxy):
     """The scheduler spends its retry while the extender has not heard of the change."""
     proxy.flowing.clear()
-    attempts = len(stage.extender.logged("filter"))
+    attempts = [len(stage.extender.logged("filter"))]
+
+    def has_retried_and_rests():
+        """An earlier event may bring a retry too, so the first need not be the last."""
+        attempts.append(len(stage.extender.logged("filter")))
+        return attempts[0] < attempts[-1] == attempts[-2]
+
     yield
-    wait_for(lambda: len(stage.extender.logged("filter")) > attempts, "the scheduler's retry")
+    wait_for(has_retried_and_rests, "the scheduler's retries", interval=1.5)
     assert not stage.node_of("db")
     proxy.flowing.set()
 
