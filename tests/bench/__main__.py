@@ -19,7 +19,7 @@ from tests.bench import (
     verbs,
     works,
 )
-from tests.harness.servers import ExtenderProcess
+from tests.harness.servers import ExtenderProcess, SchedulerProcess
 
 PARTS = {
     "scheduling": scheduling,
@@ -55,6 +55,7 @@ options = parser.parse_args()
 options.nodes.sort()
 report.waits_for_idle = not options.busy
 ExtenderProcess.default_command = [sys.executable, "-m", "extender"]  # its start is measured too
+SchedulerProcess.has_port = True
 
 for part in options.parts:
     tables = PARTS[part].run(options)

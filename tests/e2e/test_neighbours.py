@@ -42,7 +42,7 @@ def test_bindings_wait_for_a_slow_webhook_side_by_side(stage):
 
 def test_pods_with_thousands_of_terms_cost_other_pods_nothing(stage):
     stage.api.create({"kind": "Namespace", "metadata": {"name": "tenant"}})
-    stage.callback(stage.plane.etcd.clear, ["Pod"], "tenant")
+    stage.callback(stage.plane.etcd.clear, [], pods_of=["tenant"])
     stage.create(m.node("n1"), m.node("n2"), m.static_class(), m.volume("v"))
     term = {"topologyKey": m.HOST, "labelSelector": {}, "namespaceSelector": {}}
     required = {"requiredDuringSchedulingIgnoredDuringExecution": [term] * 6000}

@@ -65,7 +65,9 @@ class Driver(Background):
         self._reports = {(n, c): deque() for n in disks for c in classes if has_reports}
         self._measured = {(node, name): disks[node] for node, name in self._reports}
         self._next_poll = self._next_write = 0
-        self._claims = Mirror(api, "PersistentVolumeClaim")
+        self._claims = Mirror(
+            api, "PersistentVolumeClaim", lambda c: c["spec"].get("storageClassName") in classes
+        )
         self._volumes = Mirror(api, "PersistentVolume")
 
     def __enter__(self):
@@ -87,11 +89,7 @@ class Driver(Background):
                     self._reconcile()
 
     def _reconcile(self):
-        claims = {
-            claim["metadata"]["uid"]: claim
-            for claim in self._claims.all()
-            if claim["spec"].get("storageClassName") in self.classes
-        }
+        claims = {claim["metadata"]["uid"]: claim for claim in self._claims.all()}
         for uid in self._allocated.keys() - claims.keys() - self._unwritten.keys():
             self._delete(uid)
         for uid, claim in claims.items():

@@ -67,12 +67,13 @@ class Etcd:
     def delete(self, *objects):
         self._post("deleterange", ({"key": _key(obj)} for obj in m.flatten(objects)))
 
-    def clear(self, kinds, namespace="default"):
-        """Delete all of these kinds, in order, finalizers or not. Says whether there were any."""
+    def clear(self, kinds, pods_of=()):
+        """Delete these kinds, in order, and the pods of more namespaces. Says if there were any."""
         everything = {"key": _encoded("/registry/"), "rangeEnd": _encoded("/registry0")}
         (listed,) = self._post("range", [everything | {"keysOnly": True}])
         stored = [base64.b64decode(entry["key"]).decode() for entry in json.loads(listed)["kvs"]]
-        folders = (_folder(kind, is_namespaced(kind) and namespace) for kind in kinds)
+        folders = [_folder(kind, is_namespaced(kind) and "default") for kind in kinds]
+        folders += (_folder("Pod", namespace) for namespace in pods_of)
         keys = [key for folder in folders for key in stored if key.startswith(folder)]
         self._post("deleterange", ({"key": _encoded(key)} for key in keys))
         return bool(keys)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+import trustme
+
 from tests.harness import binaries
 from tests.harness.api import Client, path_of
 from tests.harness.etcd import Etcd
@@ -50,6 +52,17 @@ def _is_owned(pod):
     return "deletionTimestamp" not in pod["metadata"] and any(o["kind"] in _OWNERS for o in owners)
 
 
+def _write_certificates(directory):
+    """With elliptic curves, since RSA would take a sixteenth of the API server's time."""
+    authority = trustme.CA()
+    issued = authority.issue_cert("127.0.0.1", "kubernetes")
+    pems = authority.cert_pem, issued.cert_chain_pems[0], issued.private_key_pem
+    paths = [directory / name for name in ("ca.crt", "server.crt", "server.key")]
+    for pem, path in zip(pems, paths, strict=True):
+        pem.write_to_path(path)
+    return paths
+
+
 class ControlPlane:
     """With `controllers=None` nothing changes the objects that a test writes."""
 
@@ -59,7 +72,8 @@ class ControlPlane:
         self.directory = directory
         self.bin = binaries.directory()
         self.port = free_port()
-        self.ca = directory / "certs" / "apiserver.crt"
+        self.ca, self.certificate, self.key = _write_certificates(directory)
+        self.tls_flags = f"--tls-cert-file={self.certificate}", f"--tls-private-key-file={self.key}"
         self.admin_token = secrets.token_hex(16)
         self.stock_scheduler_token = secrets.token_hex(16)
         self.api = Client(f"https://127.0.0.1:{self.port}", self.admin_token, self.ca)
@@ -128,11 +142,10 @@ class ControlPlane:
 
     def wipe(self):
         """Empty the default namespace, and delete nodes, storage and the extender's own pods."""
-        if self.etcd.clear(_GUARDS + _OWNERS) and "garbagecollector" in (self._controllers or ""):
+        if "garbagecollector" in (self._controllers or "") and self.etcd.clear(_GUARDS + _OWNERS):
             # Until a controller has seen its object go, it would replace the pods and claims.
             wait_for(lambda: not any(map(_is_owned, self.api.list("Pod"))), "garbage collection")
-        self.etcd.clear(_OWNERS + _WIPED)
-        self.etcd.clear(["Pod"], NAMESPACE)
+        self.etcd.clear(_GUARDS + _OWNERS + _WIPED, pods_of=[NAMESPACE])
 
     def restart_apiserver(self):
         with self.outage():
@@ -189,12 +202,10 @@ class ControlPlane:
             f"{self.admin_token},admin,admin,system:masters\n"
             f"{self.stock_scheduler_token},system:kube-scheduler,scheduler\n"
         )
-        # The server writes this key before it reads it, so it can sign tokens as well.
-        key = self.ca.with_suffix(".key")
         self.apiserver = self._run(
             "kube-apiserver",
             f"--etcd-servers={self.etcd.url}",
-            f"--cert-dir={self.ca.parent}",
+            *self.tls_flags,
             f"--secure-port={self.port}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -203,8 +214,8 @@ class ControlPlane:
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
-            f"--service-account-key-file={key}",
-            f"--service-account-signing-key-file={key}",
+            f"--service-account-key-file={self.key}",
+            f"--service-account-signing-key-file={self.key}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--delete-collection-workers=8",
             *self._api_flags,

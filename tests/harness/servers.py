@@ -98,7 +98,7 @@ class ExtenderProcess(Server):
 
 def shipped_config(name, extender_url):
     text = (ROOT / "config" / name).read_text()
-    return yaml.safe_load(text.replace(SHIPPED_URL, extender_url))
+    return yaml.load(text.replace(SHIPPED_URL, extender_url), yaml.CSafeLoader)
 
 
 def stock_config(**more):
@@ -114,11 +114,12 @@ def stock_config(**more):
 class SchedulerProcess(Server):
     """Of the configuration, only the kubeconfig and leader election are changed."""
 
+    has_port = False  # which serves its metrics, but triples the CPU time of its start
+
     def __init__(self, plane, config, *flags, token=None, elect=False):
         self.session = local_session()
         self.session.verify = str(plane.ca)
-        port = free_port()
-        self.url = f"https://127.0.0.1:{port}"
+        self._port = free_port() if self.has_port else 0
         kubeconfig = str(plane.kubeconfig(token or plane.scheduler_token))
         config = {**config, "clientConnection": {"kubeconfig": kubeconfig}}
         config["leaderElection"] = {**config.get("leaderElection", {}), "leaderElect": elect}
@@ -127,18 +128,17 @@ class SchedulerProcess(Server):
         command = [
             plane.bin / "kube-scheduler",
             f"--config={path}",
+            "--vmodule=server=3",
             "--bind-address=127.0.0.1",
-            f"--secure-port={port}",
-            # Making a key of its own would take most of its start.
-            f"--tls-cert-file={plane.ca}",
-            f"--tls-private-key-file={plane.ca.with_suffix('.key')}",
-            "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics",
+            f"--secure-port={self._port}",
+            *plane.tls_flags,
+            "--authorization-always-allow-paths=/metrics",
             *flags,
         ]
         super().__init__(command, path.with_suffix(".log"))
 
     def is_ready(self):
-        return answers_ok(self.session, f"{self.url}/readyz")
+        return b"Handlers synced" in self.log.read_bytes()
 
     def metrics(self):
-        return self.session.get(f"{self.url}/metrics", timeout=30).text
+        return self.session.get(f"https://127.0.0.1:{self._port}/metrics", timeout=30).text

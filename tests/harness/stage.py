@@ -1,6 +1,7 @@
 """One test's cluster: what it starts, and how it reads the outcome."""
 
 from contextlib import ExitStack
+from functools import cache
 
 import yaml
 
@@ -19,6 +20,7 @@ from tests.harness.servers import (
 )
 
 
+@cache
 def shipped_pod_spec():
     objects = yaml.safe_load_all((ROOT / "deploy/deployment.yaml").read_text())
     (deployment,) = (obj for obj in objects if obj["kind"] == "Deployment")

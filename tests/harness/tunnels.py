@@ -15,7 +15,7 @@ class Tunnel(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Socks if scheme == "socks5" else _Connect)
         if scheme == "https":
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            tls.load_cert_chain(plane.ca, plane.ca.with_suffix(".key"))
+            tls.load_cert_chain(plane.certificate, plane.key)
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{scheme}://127.0.0.1:{self.server_address[1]}"
         self.port = plane.port

@@ -23,7 +23,10 @@ class Watch(Background):
         self._handle = handle
         self._query = query | {"watch": "true"}
         self._response = None
-        self._version = _version(api.call("GET", self._path, limit=1))
+        self._version = self._begin()
+
+    def _begin(self):
+        return _version(self._api.call("GET", self._path, limit=1))
 
     def __exit__(self, *_):
         self.stopping.set()
@@ -66,9 +69,16 @@ class Recorder(Watch):
 class Mirror(Watch):
     """A kind's objects as they are now, also across a restart of the API server."""
 
-    def __init__(self, api, kind):
+    def __init__(self, api, kind, is_kept=lambda obj: True):
+        self._is_kept = is_kept
         super().__init__(api, kind, self._apply)
-        self._by_name = {}
+
+    def _begin(self):
+        listed = self._api.call("GET", self._path)
+        self._by_name = {
+            obj["metadata"]["name"]: obj for obj in filter(self._is_kept, listed["items"])
+        }
+        return _version(listed)
 
     def get(self, name):
         return self._by_name.get(name)
@@ -82,16 +92,14 @@ class Mirror(Watch):
         self._by_name[name] = max(obj, self._by_name.get(name, obj), key=_version)
 
     def run(self):
-        while not self.stopping.is_set():
+        super().run()
+        while not self.stopping.wait(0.1):
             with suppress(OSError, Refused, ValueError):
-                listed = self._api.call("GET", self._path)
-                self._by_name = {obj["metadata"]["name"]: obj for obj in listed["items"]}
-                self._version = _version(listed)
+                self._version = self._begin()
                 super().run()
-            self.stopping.wait(0.1)
 
     def _apply(self, type_, obj):
         if type_ == "DELETED":
             self._by_name.pop(obj["metadata"]["name"], None)
-        else:
+        elif self._is_kept(obj):
             self.put(obj)
