@@ -62,6 +62,12 @@ def test_filter_waits_for_a_bind_only_if_that_could_take_its_volume(monkeypatch,
     assert bool(waited) == waits
 
 
+def test_a_pod_whose_bind_has_failed_counts_nowhere(scenario):
+    assert scenario.extender.bind(BindRequest("default", "first", "uid", "n1"))
+
+    assert scenario.fits(SECOND) == ["n1", "n2", "n3"]
+
+
 def test_a_winner_that_never_shows_counts_for_ten_seconds(scenario):
     scenario.wait(2)
     passed, reasons = scenario.filter(SECOND, ["n1"])
