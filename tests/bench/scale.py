@@ -30,17 +30,28 @@ STUCK = {
 }
 
 
-def retired_node(size):
-    """A cordoned node with one replica each of 50 StatefulSets."""
-    yield m.node("retired") | {"spec": {"unschedulable": True}}
-    for n in range(50):
-        yield database(f"old{n}", 2, "fast")
-        for i, at in enumerate([None, n % size]):
-            name, host = f"old{n}-{i}", "retired" if at is None else works.host(at)
+def retired_node(size, count):
+    """A cordoned node with one replica each of so many StatefulSets."""
+    retired = f"retired-{count}"
+    yield m.node(retired) | {"spec": {"unschedulable": True}}
+    for n in range(count):
+        owner, at = f"old-{count}-{n}", n % size
+        yield database(owner, 2, "fast")
+        for i, (node, host) in enumerate([(retired,) * 2, (works.node_name(at), works.host(at))]):
+            name = f"{owner}-{i}"
             yield m.bound(f"data-{name}", m.on(host), "10Gi", "fast", driver=m.DRIVER)
-            node = "retired" if at is None else works.node_name(at)
             pod = m.pod(name, f"data-{name}", nodeName=node) | {"status": READY}
-            yield controlled(pod, "StatefulSet", f"old{n}")
+            yield controlled(pod, "StatefulSet", owner)
+
+
+def simulations(stage, size, count):
+    """The title, arguments, exit status and words of each command that places many pods."""
+    manifest, node = stage.plane.directory / "manifest.json", f"node/retired-{count}"
+    replicas = min(2 * count, size)
+    manifest.write_text(json.dumps(database("new", replicas, "fast", **repelling("new"))))
+    yield f"`explain -f`, {replicas:,} replicas", ["explain", "-f", manifest], 0, "all would fit"
+    yield f"`explain` a drain, {count} pods", ["explain", node], 1, f"{count} pods"
+    yield f"`rebuild --dry-run`, {count} replicas", ["rebuild", node, "--dry-run"], 0, f"{count} "
 
 
 def mebibytes(extender):
@@ -109,7 +120,9 @@ def command_seconds(stage, arguments, status, words, runs):
 def measure(size, options):
     """Each row's title and figure."""
     stuck = [[claims, refused(m.pod(name, name, cpu="100"))] for name, (claims, _) in STUCK.items()]
-    objects = realistic.cluster(size), stuck, m.claim("fits"), retired_node(size)
+    counts = [50, 500] if size >= 1000 else [50]
+    retired = [retired_node(size, count) for count in counts]
+    objects = realistic.cluster(size), stuck, m.claim("fits"), retired
     with filled_stage(objects, controllers=None) as stage:
         assert stage.plane.scheduler_token
         wait_until_idle(300)
@@ -127,21 +140,10 @@ def measure(size, options):
             seconds = command_seconds(stage, ["explain", f"pod/{name}"], 1, words, options.runs)
             yield f"`explain` a pod, {name}, s", seconds
         yield "`capacity`, s", command_seconds(stage, ["capacity"], 0, "fast", options.runs)
-        manifest = stage.plane.directory / "manifest.json"
-        replicas = min(100, size)
-        manifest.write_text(json.dumps(database("new", replicas, "fast", **repelling("new"))))
-        for title, arguments, status, words in (
-            ("`explain -f`, 100 replicas", ["explain", "-f", manifest], 0, "all would fit"),
-            ("`explain` a drain, 50 pods", ["explain", "node/retired"], 1, "50 pods"),
-            (
-                "`rebuild --dry-run`, 50 replicas",
-                ["rebuild", "node/retired", "--dry-run"],
-                0,
-                "50 ",
-            ),
-            ("`dump`", ["dump"], 0, "PodList"),
-        ):
-            yield f"{title}, s", command_seconds(stage, arguments, status, words, options.runs)
+        for count in counts:
+            for title, *command in simulations(stage, size, count):
+                yield f"{title}, s", command_seconds(stage, *command, options.runs)
+        yield "`dump`, s", command_seconds(stage, ["dump"], 0, "PodList", options.runs)
         for generation in range(options.turnovers):
             turn_over(stage, size, generation)
             yield f"Memory after turnover {generation + 1}, MiB", mebibytes(extender)
