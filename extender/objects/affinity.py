@@ -36,7 +36,7 @@ class PodAffinity(Value, frozen=True):
     )
 
 
-class Affinity(Value, frozen=True):
+class Affinity(Value, frozen=True, cache_hash=True):
     node_affinity: NodeAffinity = NodeAffinity()
     pod_affinity: PodAffinity = PodAffinity()
     pod_anti_affinity: PodAffinity = PodAffinity()

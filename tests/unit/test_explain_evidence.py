@@ -1,11 +1,16 @@
 """`explain` clears only what it has understood, and its steps are possible."""
 
+import random
 from itertools import product
 
 import pytest
 
+from extender.explain.evidence.evidence import Evidence
+from extender.explain.evidence.placed_pods import placed_by
+from extender.state.files import State
 from tests.harness import custom
 from tests.harness import manifests as m
+from tests.harness.memory import decode
 from tests.unit import explain_cases as c
 from tests.unit import explain_field_cases as f
 from tests.unit import test_explain_reports as r
@@ -382,3 +387,21 @@ def test_an_unknown_warning_is_always_shown_and_storage_is_then_not_cleared(tmp_
         assert (result.exit_code, f.CLEARED in words(result)) == (1, False), result.output
         tried += 1
     assert tried > 300
+
+
+def test_the_index_of_placed_pods_follows_a_simulation():
+    rng = random.Random(0)
+
+    def any_pod():
+        pod = m.pod(rng.choice("abcde"), nodeName=rng.choice(["", "n1", "n2"]))
+        return decode(pod | {"status": {"phase": rng.choice(["Running"] * 3 + ["Succeeded"])}})
+
+    def node_of(pod):
+        return [pod.spec.node_name]
+
+    evidence = Evidence.of_state(State([any_pod() for _ in range(5)]))
+    for _ in range(100):
+        evidence.reader.suppose(*(any_pod() for _ in range(rng.randrange(4))))
+        index = placed_by(evidence, node_of)
+        for node in "", "n1", "n2":
+            assert set(index.get(node, ())) == set(evidence.pods_on(node))

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from extender.client.api import Api, ApiError
+from extender.cluster.changes import Change
 from extender.cluster.custom_resources import OPTIONAL_KINDS
 from extender.cluster.view import Cluster
 from extender.explain.evidence.evidence import Evidence
@@ -21,7 +22,7 @@ from extender.settings import Settings
 
 Progress = Callable[[str], None]
 
-_MANY_READS = 300  # of one kind; they take about as long as listing all of it
+_MANY_READS = 300
 _FEW = 1000
 _THREADS = 8
 
@@ -65,7 +66,9 @@ class ApiReader(Reader):
     def prefetch(self, *reads: Read) -> None:
         new = self._unsent(reads)
         self._asked.update(read.kind for read in new)
-        widened = (Read(r.kind) if self._asked[r.kind] > _MANY_READS else r for r in new)
+        # So many reads of one kind take about as long as listing all of it.
+        many = max(_MANY_READS, len(self.cluster.nodes) // 3)
+        widened = (Read(r.kind) if self._asked[r.kind] > many else r for r in new)
         self._send(self._unsent(widened))
         self._send(self._unsent(new))  # where listing the whole kind was forbidden
 
@@ -128,13 +131,15 @@ class ApiReader(Reader):
         is_valid = kinds.is_name(name) and (kinds.is_name(namespace) or not kind.namespaced)
         return [found] if is_valid and (found := self._api.get(kind, namespace, name)) else []
 
-    def _keep(self, kind: Kind[Any], objects: Iterable[Object]) -> None:
+    def _keep(self, kind: Kind[Any], objects: Iterable[Any]) -> None:
         """The version that was read first stays, so that an explanation agrees with itself."""
         held = self.objects(kind)
         is_in_view = kind in self.cluster.by_kind
         with self.cluster.lock:
             new = [obj for obj in objects if obj.key not in held]
             self.changes[kind.type] += len(new)
+            if kind is kinds.PODS:
+                self.pod_changes += (Change(None, pod) for pod in new)
             for obj in new:
                 if is_in_view:
                     self.cluster.put(obj)

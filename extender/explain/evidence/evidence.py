@@ -44,7 +44,7 @@ class Evidence:
         self.history = History(self.cluster.clock, events)
         self.signs_of_more_nodes: dict[str, str] = {}  # that files lack; see `state/gaps.py`
         self.given_pods = Counter[str]()  # by node, in a simulation
-        self.memory: dict[Hashable, Any] = {}  # see `remembered`
+        self.memory: dict[Hashable, Any] = {}  # see `remembered` and `placed_by`
 
     @staticmethod
     def of_state(state: State) -> "Evidence":

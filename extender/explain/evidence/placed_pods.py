@@ -1,6 +1,8 @@
 """Indexes of the pods that have a node, for pod affinity and topology spread."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from itertools import repeat
+from typing import TypeVar
 
 from extender.explain.evidence.evidence import Evidence, remembered_of_nodes, remembered_of_pods
 from extender.explain.evidence.reader import Read
@@ -8,6 +10,8 @@ from extender.objects import kinds
 from extender.objects.label_query import format_query
 from extender.objects.pod import Pod
 from extender.objects.selectors import Selector, matches
+
+K = TypeVar("K")
 
 EVERY_NAMESPACE = ""
 
@@ -28,11 +32,29 @@ def fetch_nodes_of(evidence: Evidence, pods: Iterable[Pod]) -> bool:
     return evidence.reader.fetch(*(Read(kinds.NODES, name=name) for name in absent))
 
 
+def placed_by(
+    evidence: Evidence, keys_of: Callable[[Pod], Iterable[K]]
+) -> Mapping[K, Collection[Pod]]:
+    """An index that follows the reader, since a simulation asks again after each pod."""
+    kept: tuple[dict[K, dict[Pod, None]], int | None] = evidence.memory.get(keys_of, ({}, None))
+    (index, seen), log = kept, evidence.reader.pod_changes
+    changes = zip(repeat(None), evidence.all_held(kinds.PODS)) if seen is None else log[seen:]
+    for old, new in changes:
+        if old:
+            for key in keys_of(old):
+                index.get(key, {}).pop(old, None)
+        if new and new.spec.node_name and not new.is_finished:
+            for key in keys_of(new):
+                index.setdefault(key, {})[new] = None
+    evidence.memory[keys_of] = index, len(log)
+    return index
+
+
 @remembered_of_pods
 def matching(evidence: Evidence, namespace: str, selector: Selector) -> list[Pod]:
     found: list[Pod] = []
     for term in selector:
-        pods: Iterable[Pod] = by_namespace(evidence).get(namespace, ())
+        pods: Iterable[Pod] = placed_by(evidence, _scopes).get(namespace, ())
         if narrow := next((r for r in term if r.operator == "In"), None):
             index = _by_label(evidence, namespace, narrow.key)
             pods = (pod for value in set(narrow.values) for pod in index.get(value, ()))
@@ -40,19 +62,14 @@ def matching(evidence: Evidence, namespace: str, selector: Selector) -> list[Pod
     return found
 
 
-@remembered_of_pods
-def by_namespace(evidence: Evidence) -> dict[str, list[Pod]]:
-    placed = [p for p in evidence.all_held(kinds.PODS) if p.spec.node_name and not p.is_finished]
-    pods = {EVERY_NAMESPACE: placed}
-    for pod in placed:
-        pods.setdefault(pod.metadata.namespace, []).append(pod)
-    return pods
+def _scopes(pod: Pod) -> tuple[str, str]:
+    return EVERY_NAMESPACE, pod.metadata.namespace
 
 
 @remembered_of_pods
 def _by_label(evidence: Evidence, namespace: str, key: str) -> dict[str | None, list[Pod]]:
     index: dict[str | None, list[Pod]] = {}
-    for pod in by_namespace(evidence).get(namespace, ()):
+    for pod in placed_by(evidence, _scopes).get(namespace, ()):
         index.setdefault(pod.metadata.labels.get(key), []).append(pod)
     return index
 

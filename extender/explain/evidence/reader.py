@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
+from extender.cluster.changes import Change
 from extender.cluster.view import Cluster
 from extender.objects.kinds import VIEW_KINDS, Kind
 from extender.objects.meta import Object, key_of
+from extender.objects.pod import Pod
 
 _IN_VIEW = {kind.type for kind in VIEW_KINDS}
 
@@ -29,6 +31,7 @@ class Reader:
         self.unread: dict[Kind[Any], str] = {}  # kinds that were needed, and why they are missing
         self.not_installed: Collection[str] = ()  # custom resources that a dump says are absent
         self.changes = Counter[type]()  # how often the reader has changed each kind in the view
+        self.pod_changes: list[Change[Pod]] = []  # each of those to pods, in order
         self.is_supposing = False
         self.lacks_usage = False  # the ledger is not started, so nothing counts as in flight
         self._others: dict[type, dict[str, Object]] = {}  # of kinds that the view does not keep
@@ -43,6 +46,8 @@ class Reader:
     def suppose(self, *objects: Object) -> None:
         """Change the view, to see what would follow. Never do this to the view of a server."""
         for obj in objects:
+            if isinstance(obj, Pod):
+                self.pod_changes.append(Change(self.cluster.pods.get(obj.key), obj))
             if type(obj) in _IN_VIEW:
                 self.cluster.put(obj)
             else:

@@ -1,6 +1,7 @@
 """Nodes that required pod affinity or anti-affinity rules out, and because of which pods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from functools import lru_cache
 
 from extender.explain.evidence import placed_pods
 from extender.explain.evidence.evidence import Evidence, remembered
@@ -15,7 +16,7 @@ from extender.fit.pod_affinity import (
     needs_namespace_labels,
 )
 from extender.objects import kinds
-from extender.objects.affinity import PodAffinityTerm
+from extender.objects.affinity import Affinity, PodAffinityTerm
 from extender.objects.meta import Labels
 from extender.objects.pod import Pod
 from extender.objects.selectors import (
@@ -51,11 +52,10 @@ def affinity_obstacles(evidence: Evidence, pod: Pod) -> list[Obstacle]:
 
 def repelled_by_others(evidence: Evidence, pod: Pod) -> list[Obstacle]:
     """From the anti-affinity of those placed pods that have been fetched. May raise `Unread`."""
-    index = _anti_affinity_terms(evidence)
     labels = pod.metadata.labels
     repelling: dict[str, list[Pod]] = {}
     for label in labels_offered(labels):
-        for term, namespace, holders in index.get(label, ()):
+        for term, namespace, holders in _terms_needing(evidence, label):
             if matches(term.selector, labels):
                 _fetch_namespaces_for(evidence, term)
                 if _selects(evidence, term, namespace, pod):
@@ -134,18 +134,28 @@ def _lacking_company(
 
 
 @remembered
-def _anti_affinity_terms(evidence: Evidence) -> dict[Label | None, list[_Holders]]:
-    """By one label that a pod needs to match the term, or None if there is no such label."""
+def _terms_needing(evidence: Evidence, label: Label | None) -> list[_Holders]:
+    """The anti-affinity terms that match only pods with this label; with None, the others."""
     alike: dict[tuple[int, str], list[Pod]] = {}
-    for pod in placed_pods.by_namespace(evidence)[EVERY_NAMESPACE]:
-        if pod.spec.affinity.pod_anti_affinity.required:  # replicas share one such object
-            alike.setdefault((id(pod.spec.affinity), pod.namespace), []).append(pod)
-    index: dict[Label | None, list[_Holders]] = {}
-    for (_, namespace), pods in alike.items():
-        for term in pods[0].spec.affinity.pod_anti_affinity.required:
-            for label in set(labels_needed(term.selector)):
-                index.setdefault(label, []).append((term, namespace, pods))
-    return index
+    for pod in placed_pods.placed_by(evidence, _labels_repelled).get(label, ()):
+        # Replicas share one affinity object.
+        alike.setdefault((id(pod.spec.affinity), pod.metadata.namespace), []).append(pod)
+    return [
+        (term, namespace, pods)
+        for (_, namespace), pods in alike.items()
+        for term in pods[0].spec.affinity.pod_anti_affinity.required
+        if label in labels_needed(term.selector)
+    ]
+
+
+def _labels_repelled(pod: Pod) -> Set[Label | None]:
+    return _labels_needed(pod.spec.affinity)
+
+
+@lru_cache(maxsize=1024)
+def _labels_needed(affinity: Affinity) -> Set[Label | None]:
+    terms = affinity.pod_anti_affinity.required
+    return {label for term in terms for label in labels_needed(term.selector)}
 
 
 def _scopes(term: Term, namespace: str) -> Sequence[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from extender.explain.evidence.evidence import Evidence, remembered
-from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, by_namespace
+from extender.explain.evidence.placed_pods import placed_by
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
 from extender.fit.ports import blocks
@@ -15,13 +15,14 @@ def port_obstacles(evidence: Evidence, pod: Pod) -> Iterator[Obstacle]:
     return (_taken(evidence, port) for port in dict.fromkeys(pod.host_ports()))
 
 
+def _port_numbers(pod: Pod) -> list[int]:
+    return [port.host_port for port in pod.host_ports()]
+
+
 @remembered
 def _taken(evidence: Evidence, port: Port) -> Obstacle:
-    holders = {
-        pod.spec.node_name: pod
-        for pod in by_namespace(evidence)[EVERY_NAMESPACE]
-        if blocks(pod, port)
-    }
+    users = placed_by(evidence, _port_numbers).get(port.host_port, ())
+    holders = {pod.spec.node_name: pod for pod in users if blocks(pod, port)}
     text = f"has host port {port.host_port}/{port.protocol} in use"
 
     def text_at(node: str) -> str:

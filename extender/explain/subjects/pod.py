@@ -100,10 +100,10 @@ def explain_pods(evidence: Evidence, pods: Iterable[Pod], with_notes: bool) -> l
     Pods from manifests come last, and each takes its place before the next is judged.
     """
     suspects = _suspects(evidence, [pod for pod in pods if not pod.is_finished])
-    if len(suspects) > _MANY:
+    applied = sorted((pod for pod in suspects if pod not in evidence.unapplied), key=_key)
+    if len(applied) > _MANY:
         evidence.reader.prefetch(*map(Read, kinds.VIEW_KINDS))
     fetch_claims_of(evidence, suspects)
-    applied = sorted((pod for pod in suspects if pod not in evidence.unapplied), key=_key)
     explanations = []
     for pod in (*applied, *(pod for pod in suspects if pod in evidence.unapplied)):
         explanations.append(explanation := explain_pod(evidence, pod))
