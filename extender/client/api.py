@@ -220,7 +220,7 @@ class Api:
                     raise ApiError(status.code, status.message)
                 if event.type == "BOOKMARK":  # its spec is all nulls
                     yield event.type, json_decoder(Object)(event.object)
-                elif obj := _decode(kind, event.object):
+                elif obj := decode(kind, event.object):
                     yield event.type, obj
                 else:
                     yield "DELETED", _identify(event.object)
@@ -345,11 +345,11 @@ def _read_page(kind: Kind[Any], document: bytes) -> _List[Any]:
         page: _List[Any] = _read(_List[kind.type], document)  # type: ignore[name-defined]
     except msgspec.ValidationError:
         page = _read(_List[Raw], document)
-        page.items = [obj for raw in page.items or () if (obj := _decode(kind, raw))]
+        page.items = [obj for raw in page.items or () if (obj := decode(kind, raw))]
     return page
 
 
-def _decode(kind: Kind[T], raw: Raw) -> T | None:
+def decode(kind: Kind[T], raw: Raw) -> T | None:
     """None if it cannot be decoded: one tenant's object must not fail a whole list or watch."""
     try:
         obj: T = _read(kind.type, raw)

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from functools import cache
 
 from msgspec.structs import replace
 
 from extender.cluster.indexes.locality import host_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.needs import FOR_NEW_CLAIMS, fetch_claims_of
+from extender.explain.evidence.needs import fetch_claims_of, prefetch_for_simulation
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Status
 from extender.explain.subjects.pod import explain_pod
@@ -20,7 +19,7 @@ from extender.objects import kinds
 from extender.objects.meta import REBUILD, key_of
 from extender.objects.node import selectable
 from extender.objects.pod import Pod
-from extender.objects.selectors import matches, node_selector
+from extender.objects.selectors import Selector, matches
 from extender.objects.volumes import ClaimResources, PersistentVolumeClaim
 from extender.rebuild import checks
 from extender.rebuild.checks import Home, Refused
@@ -66,15 +65,19 @@ def plan_pod(evidence: Evidence, namespace: str, name: str) -> list[Replica]:
 
 
 def plan_node(evidence: Evidence, name: str) -> list[Replica]:
-    evidence.reader.prefetch(*FOR_NEW_CLAIMS)
+    prefetch_for_simulation(evidence)
     node = evidence.get(kinds.NODES, name)
-    volumes = evidence.every(kinds.VOLUMES, "which volumes are on the node")
-    if node:
-        labels = selectable(name, node.metadata.labels)
-        reaches = cache(lambda required: matches(node_selector(required), labels))
-        there = [v for v in volumes if reaches(v.spec.node_affinity.required) and host_of(v)]
-    else:
-        there = [v for v in volumes if host_of(v) == name]
+    labels = selectable(name, node.metadata.labels) if node else {}
+
+    def may_be_there(topology: Selector) -> bool:
+        if node:
+            return matches(topology, labels)
+        return any(name in requirement.values for term in topology for requirement in term)
+
+    if not evidence.reader.fetch_volumes_where(may_be_there):
+        raise Unread(kinds.VOLUMES, "which volumes are on the node")
+    near = (v for v in evidence.all_held(kinds.VOLUMES) if may_be_there(v.topology))
+    there = [v for v in near if (host := host_of(v)) and (node or host == name)]
     claims = {v.spec.claim_ref.key for v in there if v.spec.claim_ref and v.status.phase == "Bound"}
     if not evidence.reader.fetch(*(Read(kinds.PODS, key.partition("/")[0]) for key in claims)):
         raise Unread(kinds.PODS, "which pods have their data on the node")
@@ -123,6 +126,8 @@ def _plan(evidence: Evidence, pods: list[Pod], marks: Iterable[Mark]) -> list[Re
             claims = checks.new_claims(evidence, pod, home)
             checks.check_replicas(evidence, pod)
             checked.append((replica, pod, home, claims))
+    if checked:
+        prefetch_for_simulation(evidence)
     rounds = Counter[object]()
     for replica, pod, home, claims in checked:
         rounds[owner := (pod.namespace, pod.controller)] += 1

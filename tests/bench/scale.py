@@ -8,8 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from extender.explain.evidence.needs import FOR_NEW_CLAIMS
-from extender.objects.kinds import VIEW_KINDS
+from extender.objects.kinds import ATTACHMENTS, PODS, VIEW_KINDS
 from tests.bench import realistic, works
 from tests.bench.report import Table, figure, progress, wait_until_idle
 from tests.bench.verbs import SHORTLIST, Caller, percentiles
@@ -21,7 +20,7 @@ from tests.harness.process import wait_for
 from tests.unit.explain_cases import controlled, refused
 from tests.unit.test_rebuild import READY
 
-SIMULATED_KINDS = [read.kind for read in FOR_NEW_CLAIMS]
+SIMULATED_KINDS = [kind for kind in VIEW_KINDS if kind not in (PODS, ATTACHMENTS)]
 # name: (its claims, words of the explanation)
 STUCK = {
     "local": (m.bound("local", m.on(works.host(0))), "cpu"),

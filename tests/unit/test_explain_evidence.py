@@ -393,7 +393,8 @@ def test_the_index_of_placed_pods_follows_a_simulation():
     rng = random.Random(0)
 
     def any_pod():
-        pod = m.pod(rng.choice("abcde"), nodeName=rng.choice(["", "n1", "n2"]))
+        name, node = rng.choice("abcde"), rng.choice(["", "n1", "n2"])
+        pod = m.pod(name, nodeName=node, uid=str(rng.random()))
         return decode(pod | {"status": {"phase": rng.choice(["Running"] * 3 + ["Succeeded"])}})
 
     def node_of(pod):

@@ -14,10 +14,12 @@ from extender.cluster.view import Cluster
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.history import events_from_api
 from extender.explain.evidence.reader import Read, Reader
+from extender.explain.evidence.shelf import Shelf
 from extender.holds.decider import Decider
 from extender.objects import kinds
 from extender.objects.kinds import Kind
 from extender.objects.meta import Object
+from extender.objects.selectors import Selector
 from extender.settings import Settings
 
 Progress = Callable[[str], None]
@@ -42,6 +44,7 @@ class ApiReader(Reader):
         self._errors: dict[Read, ApiError | None] = {}  # of each read that was sent
         self._asked: Counter[Kind[Any]] = Counter()
         self._numerous: set[Kind[Any]] = set()
+        self._shelves: dict[Kind[Any], Shelf] = {}  # for claims and volumes, or for neither
         self._served = cache(lambda kind: as_served(api, kind))
         self._decider = Decider(self.cluster, Settings())
         self._knows_all_holds = False
@@ -65,6 +68,10 @@ class ApiReader(Reader):
 
     def prefetch(self, *reads: Read) -> None:
         new = self._unsent(reads)
+        for read in [r for r in new if r.kind in self._shelves and not (r.fields or r.labels)]:
+            self._take(read.kind, self._shelves[read.kind].keys_for(read))
+            self._errors[read] = None
+            new.remove(read)
         self._asked.update(read.kind for read in new)
         # So many reads of one kind take about as long as listing all of it.
         many = max(_MANY_READS, len(self.cluster.nodes) // 3)
@@ -80,6 +87,30 @@ class ApiReader(Reader):
                     self.prefetch(Read(kind))
         return self.has_all(kind)
 
+    def prefetch_unsettled(self, *more: Read) -> None:
+        both: list[Kind[Any]] = [] if self._shelves else [kinds.CLAIMS, kinds.VOLUMES]
+        with ThreadPoolExecutor() as pool:
+            listed = {kind: pool.submit(Shelf, self._api, kind) for kind in both}
+            self.prefetch(*more)
+        with suppress(ApiError):  # it comes again when they are read in the usual way
+            self._shelves |= {kind: shelf.result() for kind, shelf in listed.items()}
+        if listed and self._shelves:
+            for kind, shelf in self._shelves.items():
+                self._take(kind, shelf.unsettled)
+            # The ledger needs both of a pair.
+            claims, volumes = self.cluster.claims.values(), self.cluster.volumes.values()
+            self._take(kinds.CLAIMS, (v.spec.claim_ref.key for v in volumes if v.spec.claim_ref))
+            self._take(kinds.VOLUMES, (claim.spec.volume_name for claim in claims))
+
+    @property
+    def has_unsettled(self) -> bool:
+        return bool(self._shelves)
+
+    def fetch_volumes_where(self, accepts: Callable[[Selector], bool]) -> bool:
+        if shelf := self._shelves.get(kinds.VOLUMES):
+            self._take(kinds.VOLUMES, shelf.keys_where(accepts))
+        return bool(shelf) or super().fetch_volumes_where(accepts)
+
     def start_ledger(self) -> None:
         if self.lacks_usage:
             self.lacks_usage = False
@@ -93,6 +124,9 @@ class ApiReader(Reader):
     def work_out_holds(self) -> None:
         self._decider.read()
         self._knows_all_holds = self.is_complete
+
+    def _take(self, kind: Kind[Any], keys: Iterable[str]) -> None:
+        self._keep(kind, self._shelves[kind].take(keys))
 
     def _unsent(self, reads: Iterable[Read]) -> set[Read]:
         return {read for read in reads if read not in self._errors and not self._is_read(read)}

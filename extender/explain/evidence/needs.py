@@ -11,7 +11,7 @@ from extender.drivers import driver_of, longhorn
 from extender.explain.evidence.evidence import Evidence
 from extender.explain.evidence.reader import Read
 from extender.objects import kinds
-from extender.objects.kinds import VIEW_KINDS, Kind
+from extender.objects.kinds import Kind
 from extender.objects.pod import Pod
 from extender.objects.storage import StorageClass
 from extender.rules.model import PodContext
@@ -19,10 +19,17 @@ from extender.rules.shared_claims import claims_to_join
 
 _MANY_VOLUMES = 1000
 _OF_CLAIMS: tuple[Kind[Any], ...] = kinds.CLAIMS, kinds.VOLUMES, kinds.CLASSES
-# What a simulation with new claims will need. Long lists are quickest side by side.
-FOR_NEW_CLAIMS = tuple(
-    Read(kind) for kind in VIEW_KINDS if kind not in (kinds.PODS, kinds.ATTACHMENTS)
-)
+
+
+def prefetch_for_simulation(evidence: Evidence) -> None:
+    """What new claims will need. Long lists are quickest side by side."""
+    evidence.reader.prefetch_unsettled(
+        Read(kinds.NODES),
+        Read(kinds.CSI_NODES),
+        Read(kinds.CAPACITIES),
+        Read(kinds.CLASSES),
+        Read(kinds.DRIVERS),
+    )
 
 
 def fetch_claims_of(evidence: Evidence, pods: Iterable[Pod]) -> None:
@@ -45,14 +52,14 @@ def fetch_for_judging(
     reader = evidence.reader
     if any(storage_class.can_provision for _, storage_class in context.delayed):
         reader.fetch(Read(kinds.DRIVERS))  # they say which classes have capacity reports
-    reader.fetch(*more, *_lists_for(context))
+    reader.fetch(*more, *_lists_for(context, reader.has_unsettled))
     for claim, _ in context.delayed:
         if claim.clone_source:
             reader.fetch(Read(kinds.CLAIMS, *claim.clone_source.split("/", 1)))
     if not reader.is_complete:
         _fetch_other_users(evidence, context, nodes)
-    is_quick = reader.has_all(kinds.CLAIMS) or len(evidence.cluster.volumes) < _MANY_VOLUMES
-    if is_quick or not reader.lacks_usage:
+    has_claims = reader.has_unsettled or reader.has_all(kinds.CLAIMS)
+    if has_claims or len(evidence.cluster.volumes) < _MANY_VOLUMES or not reader.lacks_usage:
         fetch_usage(evidence, [storage_class for _, storage_class in context.delayed])
 
 
@@ -61,15 +68,20 @@ def fetch_usage(evidence: Evidence, classes: Iterable[StorageClass]) -> None:
     reader, cluster = evidence.reader, evidence.cluster
     classes = [storage_class for storage_class in classes if storage_class.can_provision]
     with cluster.lock:
-        budgets = cluster.ledger.budgets
-        is_limited = any(cluster.tracks_capacity(c) or budgets[c.name].is_enforced for c in classes)
-    if is_limited or any(driver_of(c.provisioner).has_disks for c in classes):
-        reader.fetch(Read(kinds.NODES), Read(kinds.CLAIMS), Read(kinds.VOLUMES))
+        has_budget = any(cluster.ledger.budgets[c.name].is_enforced for c in classes)
+    drivers = [driver_of(storage_class.provisioner) for storage_class in classes]
+    # With no report, every volume counts. A simulation also says what is left of a node's disk.
+    is_summed = has_budget or (
+        reader.is_supposing and any(d.uses_node_file_system for d in drivers)
+    )
+    if is_summed or any(map(cluster.tracks_capacity, classes)) or any(d.has_disks for d in drivers):
+        every = (Read(kinds.CLAIMS), Read(kinds.VOLUMES))
+        reader.fetch(Read(kinds.NODES), *(every if is_summed or not reader.has_unsettled else ()))
         reader.prefetch(Read(kinds.CAPACITIES), Read(kinds.PODS, fields="spec.nodeName="))
         reader.start_ledger()
 
 
-def _lists_for(context: PodContext) -> Iterator[Read]:
+def _lists_for(context: PodContext, has_unsettled: bool) -> Iterator[Read]:
     pod, bound, delayed = context.pod, context.bound, context.delayed
     if (
         any(storage_class.can_provision for _, storage_class in delayed)
@@ -81,7 +93,8 @@ def _lists_for(context: PodContext) -> Iterator[Read]:
     if is_exclusive or any(claims_to_join(context.cluster, pod)):
         yield Read(kinds.PODS, pod.namespace)
     for claim, storage_class in delayed:
-        if claim.selected_node is None or claim.clone_source or claim.snapshot_source:
+        is_copy = claim.clone_source or claim.snapshot_source
+        if is_copy or (claim.selected_node is None and not has_unsettled):
             yield from (Read(kinds.NODES), Read(kinds.VOLUMES))
         if context.cluster.tracks_capacity(storage_class):
             yield Read(kinds.CAPACITIES)

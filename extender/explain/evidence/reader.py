@@ -1,14 +1,15 @@
 """Make sure that the view holds the objects that a question needs, and note those it lacks."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from extender.cluster.changes import Change
 from extender.cluster.view import Cluster
-from extender.objects.kinds import VIEW_KINDS, Kind
+from extender.objects.kinds import VIEW_KINDS, VOLUMES, Kind
 from extender.objects.meta import Object, key_of
 from extender.objects.pod import Pod
+from extender.objects.selectors import Selector
 
 _IN_VIEW = {kind.type for kind in VIEW_KINDS}
 
@@ -83,6 +84,17 @@ class Reader:
     def fetch_if_few(self, kind: Kind[Any]) -> bool:
         """All of a kind, unless that would take long. Says whether all are in the view."""
         return self.has_all(kind)
+
+    def prefetch_unsettled(self, *more: Read) -> None:
+        """The claims and volumes that bear on the room in reported pools; see `shelf.py`."""
+
+    @property
+    def has_unsettled(self) -> bool:
+        return False
+
+    def fetch_volumes_where(self, accepts: Callable[[Selector], bool]) -> bool:
+        """At least those whose topology it accepts."""
+        return self.fetch(Read(VOLUMES))
 
     def start_ledger(self) -> None:
         """Once the nodes, claims, volumes and capacity reports have been fetched."""

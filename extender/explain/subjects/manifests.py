@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from extender.cluster.capacity.summary import PoolSummary, pools_of
 from extender.explain.evidence.evidence import Evidence
-from extender.explain.evidence.needs import FOR_NEW_CLAIMS, fetch_usage
+from extender.explain.evidence.needs import fetch_usage, prefetch_for_simulation
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Explanation, Finding, Status, Step, worst
 from extender.explain.storage.expansion import why_not_expandable
@@ -80,9 +80,13 @@ def _fetch_what_exists(evidence: Evidence, manifests: Mapping[Object, Document])
     named = (Read(KINDS[type(obj).__name__], obj.namespace, obj.name) for obj in manifests)
     namespaces = {obj.namespace for obj in manifests if isinstance(obj, Pod | Workload | Job)}
     around = (Read(kind, name) for name in namespaces for kind in (kinds.PODS, kinds.CLAIMS))
-    reads = [*named, *around, Read(kinds.CLASSES), Read(kinds.VOLUMES)]
-    evidence.reader.prefetch(*reads, *FOR_NEW_CLAIMS)
-    evidence.reader.fetch(*reads)
+    prefetch_for_simulation(evidence)
+    evidence.reader.fetch(*named, *around, Read(kinds.CLASSES))
+    if not evidence.reader.has_unsettled:
+        evidence.reader.fetch(Read(kinds.VOLUMES))
+    claims = (*evidence.all_held(kinds.CLAIMS), *(c for c in manifests if isinstance(c, Claim)))
+    bound_to = {claim.spec.volume_name for claim in claims} - {""}
+    evidence.reader.fetch(*(Read(kinds.VOLUMES, name=name) for name in bound_to))
 
 
 def _judge_change(
