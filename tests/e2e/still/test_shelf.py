@@ -82,7 +82,9 @@ def sources(still_plane, tmp_path):
 
 
 def preview(source, replicas, class_name):
-    manifest = as_yaml(database("new", replicas, class_name))
+    """In a namespace of its own, since all the claims of that one are read."""
+    new = c.changed(database("new", replicas, class_name), "metadata", namespace="kube-public")
+    manifest = as_yaml(new)
     return json.loads(explain("-f", "-", "-ojson", source, input=manifest).stdout)
 
 
