@@ -115,13 +115,11 @@ class VolumeMeta(ObjectMeta):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        writers, self.managed_fields = self.managed_fields, ()
-        for writer in writers:
-            if (
-                writer.fields_v1.spec.capacity is not None
-                and writer.time != self.creation_timestamp
-            ):
-                self.managed_fields += (writer,)
+        self.managed_fields = tuple(
+            entry
+            for entry in self.managed_fields
+            if entry.fields_v1.spec.capacity is not None and entry.time != self.creation_timestamp
+        )
 
 
 class PersistentVolume(Object):
