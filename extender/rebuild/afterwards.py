@@ -20,7 +20,9 @@ def way_back(mark: Mark) -> list[Step]:
             ("delete", "-n", mark.namespace, *claims, "--wait=false"),
             warning=f"The new volumes go with them, unless you first patch each with {RETAIN}.",
         ),
-        Step("Delete the pod:", ("delete", "-n", mark.namespace, f"pod/{mark.pod}")),
+        Step(
+            "Delete the pod:", ("delete", "-n", mark.namespace, f"pod/{mark.pod}", "--wait=false")
+        ),
     ]
 
 

@@ -119,7 +119,10 @@ class ControlPlane:
     def kubectl(self, *arguments):
         options = [f"--kubeconfig={self.kubeconfig()}", f"--cache-dir={self.directory / 'kubectl'}"]
         done = subprocess.run(
-            [self.bin / "kubectl", *options, *arguments], capture_output=True, text=True
+            [self.bin / "kubectl", *options, *arguments],
+            capture_output=True,
+            text=True,
+            timeout=120,
         )
         assert done.returncode == 0, done.stderr
         return done

@@ -119,7 +119,8 @@ def recreate_pod(pod: Pod, opening: str, claims: int = 1) -> Step:
     noun = "claim" if claims == 1 else "claims"
     if pod.controller and pod.controller.kind == "StatefulSet":
         text = f"delete the pod, so that its StatefulSet makes pod and {noun} again:"
-        return Step(f"{opening} {text}", kubectl("delete", pod))
+        # kubectl can take the successor for the pod that it waits for, and then waits for ever.
+        return Step(f"{opening} {text}", kubectl("delete", pod, "--wait=false"))
     if all(pod.claim_names().values()):  # ephemeral claims come and go with their pod
         return Step(f"{opening} recreate the pod.")
     manifest = f"{'its' if claims == 1 else 'their'} manifest"
