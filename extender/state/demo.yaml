@@ -353,7 +353,7 @@ items:
   - apiVersion: v1
     kind: PersistentVolume
     metadata: {name: lv-queue-1}
-    spec:
+    spec: &lv
       accessModes: [ReadWriteOnce]
       capacity: {storage: 40Gi}
       csi: {driver: lvm.example.com, volumeHandle: lv-queue-1}
@@ -366,6 +366,34 @@ items:
     kind: PersistentVolumeClaim
     metadata: {name: log-queue-1, namespace: shop}
     spec: {<<: *log, volumeName: lv-queue-1}
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: lv-queue-0}
+    spec:
+      <<: *lv
+      csi: {driver: lvm.example.com, volumeHandle: lv-queue-0}
+      nodeAffinity:
+        required:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-2]}]
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: log-queue-0, namespace: shop}
+    spec: {<<: *log, volumeName: lv-queue-0}
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: lv-queue-2}
+    spec:
+      <<: *lv
+      csi: {driver: lvm.example.com, volumeHandle: lv-queue-2}
+      nodeAffinity:
+        required:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-3]}]
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: log-queue-2, namespace: shop}
+    spec: {<<: *log, volumeName: lv-queue-2}
   - apiVersion: v1
     kind: Pod
     metadata: &queue

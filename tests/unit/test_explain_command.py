@@ -167,3 +167,10 @@ def test_every_cause_can_be_looked_up():
         r"^\|[^|]+\| `([a-z_]+)` \|", (DOCS / "troubleshooting.md").read_text(), re.M
     )
     assert set(documented) == {*Cause, *Diagnosis}
+
+
+@pytest.mark.parametrize(("node", "pod"), [("node-2", "queue-0"), ("node-3", "queue-2")])
+def test_the_demos_replicas_are_tied_to_their_nodes(node, pod):
+    pods = report("--demo", f"node/{node}")["drain"]["pods"]
+
+    assert {each["name"]: each["outcome"] for each in pods}[pod] == "tied"
