@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Some tests wait for timers, so it takes more files than there are cores to keep those busy.
-JOBS ?= 5
+JOBS ?= 6
 
 .PHONY: demo test lint bench compiled manifests constraints
 
