@@ -9,6 +9,7 @@ from extender.holds.rivals import Rivals
 from extender.objects.pod import Pod
 
 _SHORTEST_SETTLING, _LONGEST_SETTLING = 0.25, 5
+_WATCH_SECONDS = 1  # with no room for a placeholder by then, the watch was not just behind
 
 
 class BindHolds:
@@ -52,7 +53,10 @@ class BindHolds:
         It may have given the room away just before it saw the placeholder. Its one write then gets
         as long as the placeholder's two have taken.
         """
-        if waited >= _LONGEST_SETTLING or not (self._keeper and self._placeholders.are_prompt):
+        if not (self._keeper and self._placeholders.are_prompt):
+            return False
+        is_coming = self._keeper.wants_one_for(pod, node)
+        if waited >= (_LONGEST_SETTLING if is_coming else _WATCH_SECONDS):
             return False
         return (self._keeper.up_for(pod, node) or 0) < max(_SHORTEST_SETTLING, waited / 2)
 

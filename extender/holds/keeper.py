@@ -48,7 +48,7 @@ class Keeper:
         self._records: dict[str, Record] = {}  # by name, like the next two
         self._up_since: dict[str, float] = {}
         self._names_on: SetIndex[str, str] = SetIndex()
-        self._wanted: dict[str, dict[str, HoldKind]] = {}  # by node, then by name
+        self._wanted: dict[str, dict[str, Hold]] = {}  # by node, then by name
         self._wanted_of_kind: Counter[HoldKind] = Counter()
         self._changed: set[str] = set()
         self._sweep_at = self._rested_at = -math.inf
@@ -57,6 +57,9 @@ class Keeper:
         cluster.changes.subscribe(Hold, self._hold_changed)
         cluster.changes.subscribe(Node, lambda change: self._look_at([change.latest.name]))
         cluster.changes.subscribe(Pod, self._pod_changed)
+
+    def wants_one_for(self, pod: Pod, node: str) -> bool:
+        return any(hold.pod.key == pod.key for hold in self._wanted.get(node, {}).values())
 
     def up_for(self, pod: Pod, node: str) -> float | None:
         """For how many seconds other schedulers have been able to see the pod's hold."""
@@ -100,13 +103,13 @@ class Keeper:
             existing = set(self._names_on.of(node))
             plan = self._planner.plan(node, is_up=not existing.isdisjoint(self._up_since))
             before = self._wanted.pop(node, {})
-            self._wanted_of_kind.subtract(before.values())
+            self._wanted_of_kind.subtract(hold.kind for hold in before.values())
             wanted: dict[str, Hold] = {}
             for hold, priority_class in plan.wanted.items():
                 if self._wanted_of_kind[hold.kind] < MOST_PLACEHOLDERS:
                     name = self._put_up(hold, priority_class, bool(plan.kept_off[hold]))
                     wanted[name] = hold
-                    self._wanted.setdefault(node, {})[name] = hold.kind
+                    self._wanted.setdefault(node, {})[name] = hold
                     self._wanted_of_kind[hold.kind] += 1
                     self._trail.keeps_off(hold, plan.kept_off[hold])
             for name in before.keys() - wanted.keys():
@@ -118,7 +121,7 @@ class Keeper:
                     self._records[name].holder in incomplete
                     or (bool(incomplete) and self._placeholders.are_prompt)
                 )
-                is_ours = before.get(name) is HoldKind.BINDING
+                is_ours = name in before and before[name].kind is HoldKind.BINDING
                 if not is_needed and (is_ours or not self._is_of_another_bind(name)):
                     self._placeholders.delete(self._placeholders.by_name[name])
 

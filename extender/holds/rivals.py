@@ -75,9 +75,11 @@ class Rivals:
             return False
         if shortages(pod, node, (p.pod for p in self._cluster.placements.by_node[name])):
             return True
-        return self._is_recent(self._freed_at.get(name, -math.inf)) and any(
-            intruders(self.for_node(node, [pod]), self.room_left(node, [pod]))
-        )
+        if not self._is_recent(self._freed_at.get(name, -math.inf)):
+            return False
+        holders = [pod, *(hold.pod for hold in self._cluster.holds.by_node.of(name))]
+        spare = self.room_left(node, holders, is_now=True)
+        return any(intruders(self.for_node(node, [pod]), spare))
 
     def has_just_placed(self, node: str) -> bool:
         return node in self.last_placed and self._is_recent(self.last_placed[node][0])

@@ -260,12 +260,27 @@ class TestBind:
         with pytest.raises(BindError, match="Insufficient cpu"):
             self.finish(node, steps)
         assert not node.step(0)
+        assert node.cluster.clock.now < 1.1
 
-    @pytest.mark.parametrize(("going_up", "in_all"), [(0, 0.25), (1.5, 3), (4, 5)])
+    def test_a_pod_that_has_lost_its_room_does_not_take_what_is_held_instead(self):
+        node, steps = self.begin(rival(cpu="2"))
+        node.terminate(PLACED)
+        node.wait(0.1)
+        next(filter(None, steps))
+        node.put(web("rival", cpu="2", scheduler=DEFAULT, nodeName="n1"))
+        node.delete(PLACED)
+
+        with pytest.raises(BindError, match=r'held.*"default/db-0"'):
+            self.finish(node, steps)
+
+    @pytest.mark.parametrize(("going_up", "in_all"), [(0, 0.25), (1.5, 3), (3.5, 5)])
     def test_a_rivals_binding_gets_as_long_as_the_placeholder_took(self, going_up, in_all):
         node, steps = self.begin(rival())
         next(filter(None, steps))
-        node.wait(going_up)
+        node.replica.keeper.converge()
+        for _ in "create", "nominate":
+            node.wait(going_up / 2)
+            node.replica.converge()
 
         assert self.finish(node, steps) == ["pods", "status", "binding"]
         assert node.cluster.clock.now == pytest.approx(in_all, abs=0.1)

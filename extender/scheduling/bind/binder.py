@@ -194,7 +194,8 @@ class Binder:
                 with self._cluster.lock:
                     placed = self._cluster.placements.by_node[node]
                     superseded = {other.pod.uid for other in placed if not other.is_assumed}
-                if lacks := self._admit(reservation, self._pods_on(node), superseded):
+                    held = reservation.held_for_another()
+                if lacks := held or self._admit(reservation, self._pods_on(node), superseded):
                     message = f'node "{node}" filled up during the wait: {lacks}'
                     raise BindError("no_room", message)
             yield None

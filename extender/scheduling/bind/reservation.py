@@ -18,6 +18,7 @@ from extender.objects.meta import BOUND_BY_CONTROLLER, SELECTED_NODE, Object
 from extender.objects.pod import Pod
 from extender.objects.volumes import ObjectReference, PersistentVolume, PersistentVolumeClaim
 from extender.rules.evaluate import evaluate
+from extender.rules.reasons import Cause
 from extender.rules.static_volumes import StaticMatcher
 
 
@@ -109,6 +110,11 @@ class Reservation:
             for reason, *_ in evaluate(self._cluster, self.pod, {self.node}, holds=False).refusals:
                 raise volumes_failed(f'the volumes do not suit node "{self.node}": {reason.text}')
         return pending
+
+    def held_for_another(self) -> str:
+        """Filter's reason, if a rival has taken the pod's room and what is left is held."""
+        reasons = (r.reason for r in evaluate(self._cluster, self.pod, {self.node}).refusals)
+        return next((reason.text for reason in reasons if reason.cause is Cause.ROOM_HELD), "")
 
     def _is_bound(self, planned: PersistentVolumeClaim) -> bool:
         claim = self._cluster.claims.get(planned.key)

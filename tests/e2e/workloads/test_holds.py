@@ -299,7 +299,7 @@ def test_a_waiting_bind_nominates_its_pod_and_keeps_other_schedulers_out(stage):
 
 
 def test_churn_of_both_schedulers_priorities_and_restarts(stage):
-    rng, hold_seconds, nodes = random.Random(9), 3, ["n1", "n2", "n3"]
+    rng, hold_seconds, nodes = random.Random(9), 10, ["n1", "n2", "n3"]
     stage.create(m.static_class(), (m.node(name, cpu="6") for name in nodes))
     stage.create(m.volume(f"{node}-{i}", m.on(node)) for node in nodes for i in range(2))
     stage.start_extender(holdSeconds=hold_seconds)
