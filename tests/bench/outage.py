@@ -1,13 +1,16 @@
-"""How long the rest of a burst takes once the API server is back."""
+"""How long the rest of a burst takes once the API server is back.
+
+Both schedulers run as they are deployed: they lose their leases, exit, and are started again.
+"""
 
 import statistics
 import time
 
 from tests.bench import works
 from tests.bench.report import Table, progress
-from tests.bench.scheduling import running
-from tests.harness.filled import filled_plane
+from tests.harness.filled import filled_stage
 from tests.harness.process import wait_for
+from tests.harness.servers import stock_config
 
 NODES, PODS, DOWN_SECONDS = 50, 400, 40
 
@@ -15,11 +18,20 @@ NODES, PODS, DOWN_SECONDS = 50, 400, 40
 def measure(system):
     work = works.Local(NODES)
     claims, pods = zip(*(work.pod() for _ in range(PODS)), strict=True)
-    with filled_plane(work.nodes(), claims) as plane, running(plane, system):
-        plane.etcd.put(pods)
+    with filled_stage(work.nodes(), claims) as stage:
+        plane = stage.plane
+        if system == "stock":
+            scheduler = stage.run_scheduler(stock_config(), elect=True)
+        else:
+            scheduler = stage.start_scheduler(stage.start_extender(), elect=True)
+        plane.etcd.put(pods[:1])
+        stage.all_placed(1)
+        plane.etcd.put(pods[1:])
         with plane.outage():
             time.sleep(DOWN_SECONDS)
         returned = time.monotonic()
+        assert not scheduler.is_running
+        scheduler.start()
 
         def waiting():
             return plane.api.list("Pod", fieldSelector="spec.nodeName=")
