@@ -118,7 +118,7 @@ class Extender:
         except ApiError as error:
             outcome, message = "failed", str(error)
         pod = key_of(request.namespace, request.name)
-        if message:  # it has taken nothing, so no later pod need wait for it
+        if message:  # whatever it has taken is in the view, so no later pod need wait for it
             with self.cluster.lock:
                 self.cluster.passed.forget(pod)
         metrics.BINDS.labels(outcome).inc()
