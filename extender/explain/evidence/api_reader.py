@@ -44,17 +44,18 @@ class ApiReader(Reader):
         self._errors: dict[Read, ApiError | None] = {}  # of each read that was sent
         self._asked: Counter[Kind[Any]] = Counter()
         self._numerous: set[Kind[Any]] = set()
-        self._shelves: dict[Kind[Any], Shelf] = {}  # for claims and volumes, or for neither
+        self._shelves: dict[Kind[Any], Shelf] = {}
         self._served = cache(lambda kind: as_served(api, kind))
         self._decider = Decider(self.cluster, Settings())
         self._knows_all_holds = False
 
-    def has_all(self, kind: Kind[Any]) -> bool:
-        return self._is_read(Read(kind))
+    def has(self, read: Read) -> bool:
+        covering = Read(read.kind), Read(read.kind, read.namespace), read
+        return any(self._errors.get(wider, True) is None for wider in covering)
 
     def fetch(self, *reads: Read) -> bool:
         self.prefetch(*reads)
-        failed = {read.kind: self._errors[read] for read in reads if not self._is_read(read)}
+        failed = {read.kind: self._errors[_sendable(read)] for read in reads if not self.has(read)}
         for kind, error in failed.items():
             self.cluster.known.discard(kind)
             why = "forbidden" if error and error.status == 403 else str(error)
@@ -87,24 +88,26 @@ class ApiReader(Reader):
                     self.prefetch(Read(kind))
         return self.has_all(kind)
 
-    def prefetch_unsettled(self, *more: Read) -> None:
-        both: list[Kind[Any]] = [] if self._shelves else [kinds.CLAIMS, kinds.VOLUMES]
+    def shelve(self, *meanwhile: Read) -> None:
+        both = Read(kinds.CLAIMS, unsettled=True), Read(kinds.VOLUMES, unsettled=True)
+        lists = self._unsent(both)
         with ThreadPoolExecutor() as pool:
-            listed = {kind: pool.submit(Shelf, self._api, kind) for kind in both}
-            self.prefetch(*more)
-        with suppress(ApiError):  # it comes again when they are read in the usual way
-            self._shelves |= {kind: shelf.result() for kind, shelf in listed.items()}
-        if listed and self._shelves:
-            for kind, shelf in self._shelves.items():
-                self._take(kind, shelf.unsettled)
-            # The ledger needs both of a pair.
+            listed = {read: pool.submit(Shelf, self._api, read.kind) for read in lists}
+            self.prefetch(*meanwhile)
+        for read, listing in listed.items():
+            try:
+                self._shelves[read.kind] = shelf = listing.result()
+            except ApiError as error:
+                if error.status == 401:
+                    raise
+                self._errors[read] = error
+            else:
+                self._take(read.kind, shelf.unsettled)
+                self._errors[read._replace(unsettled=True)] = None
+        if listed:  # the ledger needs both of a pair
             claims, volumes = self.cluster.claims.values(), self.cluster.volumes.values()
             self._take(kinds.CLAIMS, (v.spec.claim_ref.key for v in volumes if v.spec.claim_ref))
             self._take(kinds.VOLUMES, (claim.spec.volume_name for claim in claims))
-
-    @property
-    def has_unsettled(self) -> bool:
-        return bool(self._shelves)
 
     def fetch_volumes_where(self, accepts: Callable[[Selector], bool]) -> bool:
         if shelf := self._shelves.get(kinds.VOLUMES):
@@ -126,14 +129,12 @@ class ApiReader(Reader):
         self._knows_all_holds = self.is_complete
 
     def _take(self, kind: Kind[Any], keys: Iterable[str]) -> None:
-        self._keep(kind, self._shelves[kind].take(keys))
+        if shelf := self._shelves.get(kind):
+            self._keep(kind, shelf.take(keys))
 
     def _unsent(self, reads: Iterable[Read]) -> set[Read]:
-        return {read for read in reads if read not in self._errors and not self._is_read(read)}
-
-    def _is_read(self, read: Read) -> bool:
-        covering = Read(read.kind), Read(read.kind, read.namespace), read
-        return any(self._errors.get(wider, True) is None for wider in covering)
+        missing = (_sendable(read) for read in reads if not self.has(read))
+        return {read for read in missing if read not in self._errors}
 
     def _send(self, reads: Collection[Read]) -> None:
         if reads:
@@ -155,7 +156,7 @@ class ApiReader(Reader):
         return None
 
     def _request(self, read: Read) -> list[Object]:
-        kind, namespace, name, fields, labels = read
+        kind, namespace, name, fields, labels, _ = read
         if not name:
             # Version 0 is served from the API server's cache. In etcd a selector is a full scan.
             selectors = {"fieldSelector": fields, "labelSelector": labels}
@@ -180,6 +181,11 @@ class ApiReader(Reader):
                 else:
                     held[obj.key] = obj
                     self.cluster.custom.put(obj)
+
+
+def _sendable(read: Read) -> Read:
+    """The API server cannot tell the unsettled from the rest."""
+    return Read(read.kind) if read.unsettled else read
 
 
 def as_served(api: Api, kind: Kind[Any]) -> Kind[Any] | None:

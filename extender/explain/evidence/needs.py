@@ -23,7 +23,7 @@ _OF_CLAIMS: tuple[Kind[Any], ...] = kinds.CLAIMS, kinds.VOLUMES, kinds.CLASSES
 
 def prefetch_for_simulation(evidence: Evidence) -> None:
     """What new claims will need. Long lists are quickest side by side."""
-    evidence.reader.prefetch_unsettled(
+    evidence.reader.shelve(
         Read(kinds.NODES),
         Read(kinds.CSI_NODES),
         Read(kinds.CAPACITIES),
@@ -52,13 +52,14 @@ def fetch_for_judging(
     reader = evidence.reader
     if any(storage_class.can_provision for _, storage_class in context.delayed):
         reader.fetch(Read(kinds.DRIVERS))  # they say which classes have capacity reports
-    reader.fetch(*more, *_lists_for(context, reader.has_unsettled))
+    reader.fetch(*more, *_lists_for(context))
     for claim, _ in context.delayed:
         if claim.clone_source:
-            reader.fetch(Read(kinds.CLAIMS, *claim.clone_source.split("/", 1)))
+            namespace, name = claim.clone_source.split("/", 1)
+            reader.fetch(Read(kinds.CLAIMS, namespace, name))
     if not reader.is_complete:
         _fetch_other_users(evidence, context, nodes)
-    has_claims = reader.has_unsettled or reader.has_all(kinds.CLAIMS)
+    has_claims = reader.has(Read(kinds.CLAIMS, unsettled=True))
     if has_claims or len(evidence.cluster.volumes) < _MANY_VOLUMES or not reader.lacks_usage:
         fetch_usage(evidence, [storage_class for _, storage_class in context.delayed])
 
@@ -75,13 +76,13 @@ def fetch_usage(evidence: Evidence, classes: Iterable[StorageClass]) -> None:
         reader.is_supposing and any(d.uses_node_file_system for d in drivers)
     )
     if is_summed or any(map(cluster.tracks_capacity, classes)) or any(d.has_disks for d in drivers):
-        every = (Read(kinds.CLAIMS), Read(kinds.VOLUMES))
-        reader.fetch(Read(kinds.NODES), *(every if is_summed or not reader.has_unsettled else ()))
+        counted = (Read(kind, unsettled=not is_summed) for kind in (kinds.CLAIMS, kinds.VOLUMES))
+        reader.fetch(Read(kinds.NODES), *counted)
         reader.prefetch(Read(kinds.CAPACITIES), Read(kinds.PODS, fields="spec.nodeName="))
         reader.start_ledger()
 
 
-def _lists_for(context: PodContext, has_unsettled: bool) -> Iterator[Read]:
+def _lists_for(context: PodContext) -> Iterator[Read]:
     pod, bound, delayed = context.pod, context.bound, context.delayed
     if (
         any(storage_class.can_provision for _, storage_class in delayed)
@@ -94,8 +95,8 @@ def _lists_for(context: PodContext, has_unsettled: bool) -> Iterator[Read]:
         yield Read(kinds.PODS, pod.namespace)
     for claim, storage_class in delayed:
         is_copy = claim.clone_source or claim.snapshot_source
-        if is_copy or (claim.selected_node is None and not has_unsettled):
-            yield from (Read(kinds.NODES), Read(kinds.VOLUMES))
+        if is_copy or claim.selected_node is None:
+            yield from (Read(kinds.NODES), Read(kinds.VOLUMES, unsettled=not is_copy))
         if context.cluster.tracks_capacity(storage_class):
             yield Read(kinds.CAPACITIES)
         if driver_of(storage_class.provisioner).has_disks:

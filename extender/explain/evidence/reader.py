@@ -22,6 +22,8 @@ class Read(NamedTuple):
     name: str = ""
     fields: str = ""
     labels: str = ""
+    # The claims or volumes that bear on the room in reported pools will do; see `shelf.py`.
+    unsettled: bool = False
 
 
 class Reader:
@@ -57,8 +59,11 @@ class Reader:
         self.changes.update(map(type, objects))
         self.is_supposing = True
 
+    def has(self, read: Read) -> bool:
+        return read.kind in self.cluster.known
+
     def has_all(self, kind: Kind[Any]) -> bool:
-        return kind in self.cluster.known
+        return self.has(Read(kind))
 
     @property
     def is_complete(self) -> bool:
@@ -85,12 +90,8 @@ class Reader:
         """All of a kind, unless that would take long. Says whether all are in the view."""
         return self.has_all(kind)
 
-    def prefetch_unsettled(self, *more: Read) -> None:
-        """The claims and volumes that bear on the room in reported pools; see `shelf.py`."""
-
-    @property
-    def has_unsettled(self) -> bool:
-        return False
+    def shelve(self, *meanwhile: Read) -> None:
+        """List the claims and volumes, but decode only the unsettled, and prefetch these too."""
 
     def fetch_volumes_where(self, accepts: Callable[[Selector], bool]) -> bool:
         """At least those whose topology it accepts."""

@@ -47,8 +47,8 @@ def fetch_holds(evidence: Evidence, nodes: Collection[str]) -> None:
     recorded = {record.holder for record in records if record.node in nodes}
     pods = [p for p in (*leaving, *waiting) if p.key in recorded or _may_hold(evidence, p)]
     fetch_claims_of(evidence, pods)
-    claims = (key for record in records if record.node in nodes for key in record.claims)
-    reader.prefetch(*(Read(kinds.CLAIMS, *key.split("/", 1)) for key in claims))
+    keys = (key.partition("/") for r in records if r.node in nodes for key in r.claims)
+    reader.prefetch(*(Read(kinds.CLAIMS, namespace, name) for namespace, _, name in keys))
     with suppress(Unread):
         for mount in (mount for pod in pods for mount in mounts_of(evidence, pod)):
             reach_of(evidence, mount)

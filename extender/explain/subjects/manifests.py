@@ -81,9 +81,7 @@ def _fetch_what_exists(evidence: Evidence, manifests: Mapping[Object, Document])
     namespaces = {obj.namespace for obj in manifests if isinstance(obj, Pod | Workload | Job)}
     around = (Read(kind, name) for name in namespaces for kind in (kinds.PODS, kinds.CLAIMS))
     prefetch_for_simulation(evidence)
-    evidence.reader.fetch(*named, *around, Read(kinds.CLASSES))
-    if not evidence.reader.has_unsettled:
-        evidence.reader.fetch(Read(kinds.VOLUMES))
+    evidence.reader.fetch(*named, *around, Read(kinds.CLASSES), Read(kinds.VOLUMES, unsettled=True))
     claims = (*evidence.all_held(kinds.CLAIMS), *(c for c in manifests if isinstance(c, Claim)))
     bound_to = {claim.spec.volume_name for claim in claims} - {""}
     evidence.reader.fetch(*(Read(kinds.VOLUMES, name=name) for name in bound_to))

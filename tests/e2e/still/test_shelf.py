@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from extender.cli import main
 from tests.harness import manifests as m
 from tests.harness.living import database
+from tests.harness.proxy import FaultProxy
 from tests.unit import explain_cases as c
 from tests.unit.explaining import as_of_now, explain
 from tests.unit.test_explain_manifests import as_yaml
@@ -115,3 +116,17 @@ def test_a_rebuild_counts_what_is_in_flight(sources, target, in_flight, status):
     )
 
     assert (live.exit_code, live.output) == (status, dumped.output)
+
+
+@pytest.mark.parametrize("forbidden", ["nothing", "persistentvolumeclaims", "persistentvolumes"])
+def test_neither_kind_is_listed_twice(still_plane, sources, forbidden):
+    sources(m.node("n1"), stateful_set(2), replica(0), replica(1))
+    with FaultProxy(still_plane) as proxy:
+        proxy.answer = lambda method, path: path.startswith(f"/api/v1/{forbidden}?") and 403
+        source = f"--kubeconfig={still_plane.kubeconfig(server=proxy.url)}"
+        planned = rebuild("node/n0", "--dry-run", source)
+
+    assert planned.exit_code == (0 if forbidden == "nothing" else 2), planned.output
+    lists = [path.partition("?")[0] for _, path in proxy.requests if "Selector" not in path]
+    assert lists.count("/api/v1/persistentvolumeclaims") == 1
+    assert lists.count("/api/v1/persistentvolumes") == 1
