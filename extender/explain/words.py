@@ -44,6 +44,11 @@ def kubectl(verb: str, obj: Object, *arguments: str) -> tuple[str, ...]:
     return verb, *scope, f"{_RESOURCES[type(obj)]}/{obj.name}", *arguments
 
 
+def deletion(namespace: str, resource: str, *names: str) -> tuple[str, ...]:
+    """Without a wait: a claim outlasts its pod, and kubectl can take a pod's successor for it."""
+    return "delete", "-n", namespace, *(f"{resource}/{name}" for name in names), "--wait=false"
+
+
 def quote(said: Event | Condition) -> str:
     if isinstance(said, Event):
         return f"{said.reason}: {said.message}"

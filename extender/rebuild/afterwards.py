@@ -1,14 +1,13 @@
 """How to go back to a rebuilt replica's old data, and how to delete it."""
 
 from extender.explain.findings import Step
-from extender.explain.words import HAND_BACK, RETAIN
+from extender.explain.words import HAND_BACK, RETAIN, deletion
 from extender.rebuild.marks import Mark
 
 
 def way_back(mark: Mark) -> list[Step]:
     """A volume that names its claim, but no UID, goes to the next claim of that name."""
     kept = [old for old in mark.claims if old.volume]
-    claims = (f"pvc/{old.name}" for old in mark.claims)
     return [
         Step(f"Bring node {mark.node} back, and open it:", ("uncordon", f"node/{mark.node}")),
         Step(
@@ -17,12 +16,10 @@ def way_back(mark: Mark) -> list[Step]:
         ),
         Step(
             "Delete the new claims:",
-            ("delete", "-n", mark.namespace, *claims, "--wait=false"),
+            deletion(mark.namespace, "pvc", *(old.name for old in mark.claims)),
             warning=f"The new volumes go with them, unless you first patch each with {RETAIN}.",
         ),
-        Step(
-            "Delete the pod:", ("delete", "-n", mark.namespace, f"pod/{mark.pod}", "--wait=false")
-        ),
+        Step("Delete the pod:", deletion(mark.namespace, "pod", mark.pod)),
     ]
 
 
