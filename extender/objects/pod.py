@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from extender.objects.affinity import Affinity
 from extender.objects.meta import (
@@ -41,6 +42,9 @@ class Volume(InTreeSources, frozen=True):
     ephemeral: EphemeralSource | None = None
     csi: CSISource | None = None
     host_path: PathSource | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "name", shared(self.name))
 
     @property
     def is_storage(self) -> bool:
