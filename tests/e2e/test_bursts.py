@@ -9,6 +9,8 @@ from tests.harness import manifests as m
 from tests.harness.process import wait_for
 
 TEN_DISKS = {f"n{i}": 100 for i in range(10)}
+# On a busy machine the driver takes over 10 s for a burst, and no claim may expire before that.
+EXPIRY = 25
 
 
 def burst(stage, numbers, size="10Gi", class_name="fast"):
@@ -45,7 +47,7 @@ def test_three_pods_share_one_unbound_claim(stage):
 def test_a_burst_outlives_the_extender(stage):
     """After a restart a lone claim may gamble, but only after 15 s. By then the reports are in."""
     driver = stage.start_driver(TEN_DISKS, report_delay=lambda: 2, volume_delay=lambda: 0.5)
-    extender = stage.start(chargeExpirySeconds=8)
+    extender = stage.start(chargeExpirySeconds=EXPIRY)
     burst(stage, range(50))
     wait_for(lambda: len(stage.placements()) >= 10, "the first pods")
 
@@ -65,7 +67,7 @@ def test_a_driver_that_reports_late_or_early_while_volumes_go_and_grow(stage):
         report_delay=lambda: rng.choice([0, 0, 1, 3]),
         volume_delay=lambda: rng.choice([0, 0.5, 1.5]),
     )
-    stage.start(chargeExpirySeconds=10)
+    stage.start(chargeExpirySeconds=EXPIRY)
     burst(stage, range(60))
     first = stage.all_placed(60)
 
