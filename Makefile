@@ -3,12 +3,15 @@ BIN := .venv/bin
 # Some tests wait for timers, so it takes more files than there are cores to keep those busy.
 JOBS ?= 6
 
-.PHONY: demo test lint bench compiled manifests constraints
+# Hundreds of processes import the package and the tests, and each would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench manifests constraints
 
 demo: $(BIN)/.installed
 	$(BIN)/volume-extender serve --demo
 
-test: compiled
+test: $(BIN)/.installed-dev
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(BIN)/.installed-dev
@@ -17,12 +20,8 @@ lint: $(BIN)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: compiled
+bench: $(BIN)/.installed-dev
 	$(BIN)/python -m tests.bench $(ARGS)
-
-# Hundreds of processes import the package, and the environment may forbid them to cache it.
-compiled: $(BIN)/.installed-dev
-	$(BIN)/python -m compileall -q extender
 
 # After a change to the chart's templates, to config/ or to the alerts.
 manifests: $(BIN)/.installed-dev

@@ -21,7 +21,10 @@ def worker_status(extender, field):
 @pytest.mark.skipif(not Path("/proc").exists(), reason="reads threads and memory from /proc")
 def test_2100_pods_wait_on_a_class_whose_provisioner_hangs(filled):
     nodes = (m.node(f"n{i}") for i in range(100))
-    stage = filled(nodes, (m.claim(f"c{i}", class_name="hung") for i in range(2100)))
+    # With this annotation the PV controller has nothing to write to them.
+    asked = {"volume.kubernetes.io/storage-provisioner": "hung.example.com"}
+    claims = (m.claim(f"c{i}", class_name="hung", annotations=asked) for i in range(2100))
+    stage = filled(nodes, claims)
     stage.start_driver({"fast": 100})
     stage.create(m.storage_class("hung", "hung.example.com"), m.static_class(), m.volume("v"))
     extender = stage.start()

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 from requests import PreparedRequest
+from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
 from tests.harness.manifests import flatten
@@ -68,6 +69,7 @@ class Client:
         self.url = url
         self.session = local_session()
         self.session.verify = str(ca)
+        self.session.mount("https://", HTTPAdapter(pool_maxsize=32))  # each new one is a handshake
         self.session.headers.update(
             {"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"}
         )

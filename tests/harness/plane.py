@@ -14,6 +14,7 @@ import trustme
 from tests.harness import binaries
 from tests.harness.api import Client, path_of
 from tests.harness.etcd import Etcd
+from tests.harness.manifests import flatten
 from tests.harness.process import Process, answers_ok, free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -142,6 +143,12 @@ class ControlPlane:
             self.api.patch("Deployment", "volume-scheduler", {"spec": {"replicas": 0}}, NAMESPACE)
             wait_for(lambda: not self.api.list("Pod", NAMESPACE), "the Deployment's pods to go")
         return self.token_of("volume-scheduler", NAMESPACE)
+
+    def store(self, *objects):
+        """As they are, status and times included, and far quicker than creating them."""
+        self.etcd.put(objects := list(flatten(objects)))
+        for kind in {obj["kind"] for obj in objects}:
+            self.api.list(kind)  # a consistent read, which waits for the server's cache
 
     def wipe(self):
         """Empty the default namespace, and delete nodes, storage and the extender's own pods."""

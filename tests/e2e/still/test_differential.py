@@ -7,7 +7,6 @@ refuses them all, it reveals its feasible set for every pod and places none.
 import json
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -61,8 +60,7 @@ def test_filter_agrees_with_the_stock_scheduler(frozen, recorder, seed):
     frozen.plane.wipe()
     # Stock counts VolumeAttachments only from 1.32.
     cluster = Generator(seed, attachments=binaries.minor_version() >= 32)
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(frozen.api.create_with_status, cluster.objects))
+    frozen.plane.store(cluster.objects)
     pods = frozen.api.create_many(cluster.pods)
     expected = ask_stock(frozen, recorder, pods)
 

@@ -71,10 +71,8 @@ def sources(still_plane, tmp_path):
     """Stores the objects with the times that they state. Returns the cluster and its dump."""
 
     def store(*objects):
-        still_plane.etcd.put(stored := as_of_now([CLUSTER, objects]))
+        still_plane.store(as_of_now([CLUSTER, objects]))
         live = f"--kubeconfig={still_plane.kubeconfig()}"
-        for kind in {obj["kind"] for obj in stored}:
-            still_plane.api.list(kind)  # a consistent read, which waits for the server's cache
         (tmp_path / "dump.json").write_text(CliRunner().invoke(main, ["dump", live]).stdout)
         return live, f"--state={tmp_path}"
 
