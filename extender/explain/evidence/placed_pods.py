@@ -1,6 +1,6 @@
 """Indexes of the pods that have a node, for pod affinity and topology spread."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from itertools import repeat
 from typing import TypeVar
 
@@ -58,7 +58,8 @@ def matching(evidence: Evidence, namespace: str, selector: Selector) -> list[Pod
         if narrow := next((r for r in term if r.operator == "In"), None):
             index = _by_label(evidence, namespace, narrow.key)
             pods = (pod for value in set(narrow.values) for pod in index.get(value, ()))
-        found += (pod for pod in pods if matches((term,), pod.metadata.labels))
+        rest = tuple(r for r in term if r is not narrow)
+        found += (pod for pod in pods if matches((rest,), pod.metadata.labels)) if rest else pods
     return found
 
 
@@ -97,8 +98,3 @@ def nodes_in(evidence: Evidence, key: str, domains: Iterable[str]) -> set[str]:
 @remembered_of_nodes
 def nodes_without(evidence: Evidence, key: str) -> Set[str]:
     return {node.name for node in evidence.all_held(kinds.NODES) if key not in node.metadata.labels}
-
-
-def with_domains(evidence: Evidence, key: str, pods: Iterable[Pod]) -> Iterator[tuple[str, Pod]]:
-    domains = domain_of_node(evidence, key)
-    return ((domains[pod.spec.node_name], pod) for pod in pods if pod.spec.node_name in domains)

@@ -1,11 +1,11 @@
 """Nodes that required pod affinity or anti-affinity rules out, and because of which pods."""
 
 from collections.abc import Iterator, Sequence, Set
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from extender.explain.evidence import placed_pods
 from extender.explain.evidence.evidence import Evidence, remembered
-from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, nodes_in, with_domains
+from extender.explain.evidence.placed_pods import EVERY_NAMESPACE, nodes_in
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Diagnosis, Notes, Step
 from extender.explain.nodes.obstacles import Obstacle
@@ -73,12 +73,15 @@ def _avoided(evidence: Evidence, term: Term, namespace: str) -> Obstacle:
 
 @remembered
 def _apart(evidence: Evidence, key: str, pods: tuple[Pod, ...], why: str) -> Obstacle:
-    ordered = sorted(pods, key=lambda pod: pod.key, reverse=True)
-    rival_in = dict(with_domains(evidence, key, ordered))  # the first by name in each domain
     domains = placed_pods.domain_of_node(evidence, key)
 
+    @cache  # a simulation seldom asks
+    def first_by_domain() -> dict[str | None, Pod]:
+        ordered = sorted(pods, key=lambda pod: pod.key, reverse=True)
+        return {domains.get(pod.spec.node_name): pod for pod in ordered}
+
     def rival_at(node: str) -> Pod:
-        return rival_in[domains[node]]
+        return first_by_domain()[domains[node]]
 
     def text_at(node: str) -> str:
         rival = rival_at(node)
@@ -92,7 +95,8 @@ def _apart(evidence: Evidence, key: str, pods: tuple[Pod, ...], why: str) -> Obs
         )
 
     text = f"{'runs' if key == HOSTNAME else f'shares its {key} with'} another pod, {why}"
-    nodes = nodes_in(evidence, key, rival_in)
+    occupied = domains.keys() & {pod.spec.node_name for pod in pods}
+    nodes = nodes_in(evidence, key, {domains[node] for node in occupied})
     return Obstacle(
         Diagnosis.POD_ANTI_AFFINITY,
         nodes,
