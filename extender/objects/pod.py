@@ -180,7 +180,7 @@ class PodSpec(Struct):
         self.topology_spread_constraints = shared(self.topology_spread_constraints)
 
 
-class PodStatus(Struct):
+class PodStatus(Value, frozen=True):
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
@@ -194,21 +194,19 @@ class PodStatus(Struct):
         """What would only tell why a pod is not Ready is dropped from those that are well."""
         is_ready = any(c.type == "Ready" and c.status == "True" for c in self.conditions)
         if is_ready or self.phase == "Succeeded":
-            self.start_time = None
-            self.conditions = tuple(c for c in self.conditions if c.type in _CONDITIONS)
-        self.phase = shared(self.phase)
-        self.conditions = shared(self.conditions)
-        self.container_statuses = shared(self.container_statuses)
-        self.init_container_statuses = shared(self.init_container_statuses)
+            force_setattr(self, "start_time", None)
+            kept = tuple(c for c in self.conditions if c.type in _CONDITIONS)
+            force_setattr(self, "conditions", kept)
 
 
 class Pod(Object):
     spec: PodSpec = field(default_factory=PodSpec)
-    status: PodStatus = field(default_factory=PodStatus)
+    status: PodStatus = PodStatus()
 
     def __post_init__(self) -> None:
         self.metadata.name = shared(self.metadata.name)  # a StatefulSet repeats it in a label
         self.metadata.labels = shared_labels(self.metadata.labels)
+        self.status = shared(self.status)
 
     @property
     def is_finished(self) -> bool:

@@ -54,7 +54,8 @@ if parser.parse_args().quick:
 options = parser.parse_args()
 options.nodes.sort()
 report.waits_for_idle = not options.busy
-ExtenderProcess.default_command = [sys.executable, "-m", "extender"]  # its start is measured too
+# As in the image. It is no fork, since its start is measured too.
+ExtenderProcess.default_command = ["env", "MALLOC_ARENA_MAX=1", sys.executable, "-m", "extender"]
 SchedulerProcess.has_port = True
 
 for part in options.parts:
