@@ -29,7 +29,10 @@ Body = Mapping[str, Any]
 PAGE_SIZE = 500
 _CONNECT_TIMEOUT = 5
 _READ_TIMEOUT = 10
-_LIST_TIMEOUT = 65  # just above the API server's own
+# These two are just above the API server's own. Hanging up would cancel a write that a slow
+# webhook is about to admit, each time that it is tried.
+_LIST_TIMEOUT = 65
+_WRITE_TIMEOUT = 35
 # Writes take turns, or a burst would open a connection each. But none waits long for slow ones.
 _CONCURRENT_WRITES = 16
 _TURN_SECONDS = 0.1
@@ -195,15 +198,14 @@ class Api:
 
     def patch(self, path: str, patch: Body) -> bytes:
         """A merge patch. Returns the answer's JSON."""
-        type_ = "application/merge-patch+json"
-        return self._call("PATCH", path, body=patch, content_type=type_)
+        return self._write("PATCH", path, patch, content_type="application/merge-patch+json")
 
     def create(self, path: str, body: Body) -> bytes:
-        return self._call("POST", path, body=body)
+        return self._write("POST", path, body)
 
     def delete(self, path: str, options: Body | None = None) -> bytes:
         """`options` are DeleteOptions, such as `preconditions`. Raises a 404 if it is gone."""
-        return self._call("DELETE", path, body=options)
+        return self._write("DELETE", path, options)
 
     def _first_of(self, kind: Kind[Any]) -> _List[Raw]:
         answer = self._call("GET", kind.path(), {"limit": 1})
@@ -233,6 +235,9 @@ class Api:
         finally:
             if has_turn:
                 self._writes.release()
+
+    def _write(self, method: str, path: str, body: Body | None, **options: str) -> bytes:
+        return self._call(method, path, body=body, timeout=_WRITE_TIMEOUT, **options)
 
     def _call(self, *args: Any, **options: Any) -> bytes:
         with self._open(*args, **options) as response, self._translating_errors():

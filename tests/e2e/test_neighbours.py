@@ -2,6 +2,9 @@
 
 import sys
 import threading
+import time
+
+import pytest
 
 from tests.harness import manifests as m
 from tests.harness.living import repelling
@@ -14,6 +17,7 @@ def test_throttled_bindings_hold_up_neither_the_watches_nor_other_pods(stage):
     proxy = stage.start_proxy()
     extender = stage.start(proxy=proxy, watchTimeoutSeconds=3)
     proxy.answer = lambda method, path: "/throttled" in path and path.endswith("/binding") and 429
+    proxy.retry_after = 10  # or the retries would starve the proxy, and with it the watches
     stage.api.create_many(m.pod(f"throttled-{i}") for i in range(150))
     wait_for(lambda: len({p for _, p in proxy.requests if "/binding" in p}) == 150, "every Binding")
     before = len(proxy.requests)
@@ -38,6 +42,20 @@ def test_bindings_wait_for_a_slow_webhook_side_by_side(stage):
 
     stage.all_placed(300)
     assert not together.broken
+
+
+@pytest.mark.parametrize("scheduler", ["stock", "extender"])
+def test_a_binding_outlasts_a_webhook_that_hangs(stage, scheduler):
+    """By default the API server gives a webhook 10 s, and may then ignore it."""
+    stage.create(m.node("n1"))
+    stage.start_stock() if scheduler == "stock" else stage.start()
+    slow = Webhook(stage.plane, lambda request: time.sleep(11), "pods/binding")
+    stage.enter_context(slow)
+
+    stage.create(m.pod("db"))
+
+    assert stage.placed("db", timeout=40) == "n1"
+    assert len(slow.requests) == 1
 
 
 def test_pods_with_thousands_of_terms_cost_other_pods_nothing(stage):

@@ -22,7 +22,7 @@ class Read(NamedTuple):
     name: str = ""
     fields: str = ""
     labels: str = ""
-    # The claims or volumes that bear on the room in reported pools will do; see `shelf.py`.
+    # Of claims or volumes, at least those that bear on the room in reported pools; see `shelf.py`.
     unsettled: bool = False
 
 
@@ -91,7 +91,7 @@ class Reader:
         return self.has_all(kind)
 
     def shelve(self, *meanwhile: Read) -> None:
-        """List the claims and volumes, but decode only the unsettled, and prefetch these too."""
+        """List all claims and volumes, but decode only the unsettled. Prefetch `meanwhile` too."""
 
     def fetch_volumes_where(self, accepts: Callable[[Selector], bool]) -> bool:
         """At least those whose topology it accepts."""
