@@ -12,7 +12,7 @@ demo: $(BIN)/.installed
 	$(BIN)/volume-extender serve --demo
 
 test: $(BIN)/.installed-dev
-	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: $(BIN)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 import gc
 import os
 from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -17,33 +19,46 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-# A file runs whole on one worker. The long ones go first, and those with one kind of control plane
-# go together, so that a worker has only one running.
+# A worker runs a whole file, or all the files of a row, so that few control planes have to start.
+# The long ones go first.
 _FIRST = [
-    "workloads/test_holds",
-    "test_faults",
-    "test_bind_overload",
-    "workloads/test_rebuild",
-    "workloads/",
-    "test_install",
-    "test_replicas",
-    "test_early_nomination",
-    "still/",
-    "test_capacity",
-    "test_explain",
-    "test_preemption",
-    "test_restores",
-    "test_bursts",
-    "test_beside_stock",
+    ("workloads/test_holds", "workloads/test_sampled_profile"),
+    ("workloads/test_rebuild", "workloads/test_foresight"),
+    ("workloads/test_bad_days",),
+    ("test_faults",),
+    ("still/",),
+    ("test_bind_overload",),
+    ("workloads/test_explain_advice",),
+    ("test_install",),
+    ("test_replicas",),
+    ("test_capacity.py",),
+    ("test_capacity_in_time",),
+    ("test_explain_differential",),
+    ("test_preemption",),
+    ("test_restores",),
+    ("test_bursts",),
+    ("test_early_nomination",),
+    ("test_neighbours",),
+    ("test_image",),
+    ("test_beside_stock",),
 ]
 
 
-def pytest_collection_modifyitems(items):
-    def rank(item):
-        ranks = (n for n, start in enumerate(_FIRST) if f"e2e/{start}" in item.path.as_posix())
-        return next(ranks, len(_FIRST))
+@cache
+def _group_of(path):
+    """Its rank and its name."""
+    name = path.relative_to(Path(__file__).parent).as_posix()
+    for rank, row in enumerate(_FIRST):
+        if name.removeprefix("e2e/").startswith(row):
+            return rank, row[0]
+    return len(_FIRST), name
 
-    items.sort(key=rank)
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: _group_of(item.path))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group_of(item.path)[1]))
     gc.freeze()  # or each full collection would walk every test and its manifests
     gc.set_threshold(50_000)
 

@@ -74,12 +74,13 @@ class Client:
             {"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"}
         )
 
-    def call(self, method, path, body=None, **query):
+    def call(self, method, path, body=None, accept="application/json", **query):
         """Through the session's adapter, since the session itself would double the CPU time."""
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
         request = PreparedRequest()
         request.method, request.url = method, f"{self.url}{path}?{urlencode(query)}"
-        request.headers = CaseInsensitiveDict(self.session.headers, **{"Content-Type": content})
+        request.headers = CaseInsensitiveDict(self.session.headers)
+        request.headers.update({"Content-Type": content, "Accept": accept})
         request.body = None if body is None else json.dumps(body).encode()
         request.prepare_content_length(request.body)
         adapter = self.session.get_adapter(self.url)
@@ -115,6 +116,13 @@ class Client:
 
     def list(self, kind, namespace="default", **query):
         return self.call("GET", path_of(kind, namespace=namespace), **query)["items"]
+
+    def column(self, kind, title):
+        """By name, as `kubectl get -o wide` shows it. That is far less to send than the objects."""
+        as_table = "application/json;as=Table;v=v1;g=meta.k8s.io"
+        table = self.call("GET", path_of(kind), accept=as_table, includeObject="None")
+        at = [column["name"] for column in table["columnDefinitions"]].index(title)
+        return {row["cells"][0]: row["cells"][at] for row in table["rows"]}
 
     def patch(self, kind, name, patch, namespace="default"):
         return self.call("PATCH", path_of(kind, name, namespace), patch)

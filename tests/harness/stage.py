@@ -110,8 +110,8 @@ class Stage(ExitStack):
         return self.api.get(kind, name)["metadata"].get("annotations", {}).get(key)
 
     def placements(self):
-        pods = self.api.list("Pod")
-        return {p["metadata"]["name"]: n for p in pods if (n := p["spec"].get("nodeName"))}
+        nodes = self.api.column("Pod", "Node")
+        return {pod: node for pod, node in nodes.items() if node != "<none>"}
 
     def placed(self, name, timeout=30):
         """The pod's node, once it has one."""
