@@ -262,6 +262,15 @@ class TestBind:
         assert not node.step(0)
         assert node.cluster.clock.now < 1.1
 
+    def test_room_that_comes_free_again_unseen_is_not_taken_without_a_placeholder(self):
+        node, steps = self.begin(rival(), rival("next"))
+        next(filter(None, steps))
+        node.put(web("rival", scheduler=DEFAULT, nodeName="n1"))
+        node.api.list = lambda *_, **query: [node.cluster.pods["default/db-0"]]
+
+        with pytest.raises(BindError, match="Insufficient cpu"):
+            self.finish(node, steps)
+
     def test_a_pod_that_has_lost_its_room_does_not_take_what_is_held_instead(self):
         node, steps = self.begin(rival(cpu="2"))
         node.terminate(PLACED)

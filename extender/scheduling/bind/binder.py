@@ -181,12 +181,16 @@ class Binder:
         pod, node, now = reservation.pod, reservation.node, self._cluster.clock.monotonic
         with self._cluster.lock:
             is_contested = self._holds.claim_if_contested(pod, node)
-        claimed_at = now()
+        claimed_at, has_settled = now(), False
         while is_contested:
             with self._cluster.lock:
                 if not self._holds.is_settling(pod, node, now() - claimed_at):
                     break
             yield Wait(self._stopping, _SETTLE_CHECK_SECONDS)
+            has_settled = True
+        # If the view shows no room even now, no placeholder keeps any that has come free since.
+        if has_settled and (lacks := self._admit(reservation, [])):
+            raise _filled_up(node, lacks)
         if is_contested or reservation.claims or self._holds.rivals.has_just_placed(node):
             # The watch may be behind, either way. So the API server has the last word.
             cached = self._pods_on(node, resourceVersion=0) if has_waited else []
@@ -196,8 +200,7 @@ class Binder:
                     superseded = {other.pod.uid for other in placed if not other.is_assumed}
                     held = reservation.held_for_another()
                 if lacks := held or self._admit(reservation, self._pods_on(node), superseded):
-                    message = f'node "{node}" filled up during the wait: {lacks}'
-                    raise BindError("no_room", message)
+                    raise _filled_up(node, lacks)
             yield None
 
     def _pods_on(self, node: str, **query: int) -> list[Pod]:
@@ -267,3 +270,7 @@ class Binder:
                 if warning := latest_warning(self._api, claim):
                     return f'timed out waiting for claim "{claim.name}": {warning.message}'
         return message
+
+
+def _filled_up(node: str, lacks: str) -> BindError:
+    return BindError("no_room", f'node "{node}" filled up during the wait: {lacks}')
