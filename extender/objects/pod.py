@@ -43,9 +43,6 @@ class Volume(InTreeSources, frozen=True):
     csi: CSISource | None = None
     host_path: PathSource | None = None
 
-    def __post_init__(self) -> None:
-        force_setattr(self, "name", shared(self.name))
-
     @property
     def is_storage(self) -> bool:
         """False for config maps, secrets, empty dirs and all else that no rule judges."""
@@ -166,6 +163,8 @@ class PodSpec(Struct):
             paths = (volume.host_path.path for volume in others if volume.host_path)
             self.plugin_folder = max((path.partition("/plugins/")[2] for path in paths), default="")
             self.volumes = tuple(volume for volume in self.volumes if volume.is_storage)
+        for volume in self.volumes:  # not the others: a token's volume has a new name in each pod
+            force_setattr(volume, "name", shared(volume.name))
         self.node_name = shared(self.node_name)
         self.scheduler_name = shared(self.scheduler_name)
         self.preemption_policy = shared(self.preemption_policy)

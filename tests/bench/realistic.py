@@ -72,11 +72,16 @@ def database(i, nodes):
         persistentVolumeReclaimPolicy="Delete",
     )
     volume["metadata"]["finalizers"] = ["kubernetes.io/pv-protection"]
+    token = {"sources": [{"serviceAccountToken": {"path": "token"}}]}
     pod = m.pod(
         name,
         f"data-{name}",
         namespace=namespace,
-        volumes=[{"name": "config", "configMap": {"name": app}}, {"name": "tmp", "emptyDir": {}}],
+        volumes=[
+            {"name": "config", "configMap": {"name": app}},
+            {"name": "tmp", "emptyDir": {}},
+            {"name": f"kube-api-access-{_digest(name)[:5]}", "projected": token},
+        ],
         labels={
             **labels,
             "controller-revision-hash": f"{app}-{_digest(app)[:10]}",
