@@ -178,19 +178,11 @@ class Binder:
 
     def _secure_room(self, reservation: Reservation, has_waited: bool) -> Iterator[Wait | None]:
         """Another scheduler may be filling the node, and the kubelet would reject the pod."""
-        pod, node, now = reservation.pod, reservation.node, self._cluster.clock.monotonic
+        node = reservation.node
         with self._cluster.lock:
-            is_contested = self._holds.claim_if_contested(pod, node)
-        claimed_at, has_settled = now(), False
-        while is_contested:
-            with self._cluster.lock:
-                if not self._holds.is_settling(pod, node, now() - claimed_at):
-                    break
-            yield Wait(self._stopping, _SETTLE_CHECK_SECONDS)
-            has_settled = True
-        # If the view shows no room even now, no placeholder keeps any that has come free since.
-        if has_settled and (lacks := self._admit(reservation, [])):
-            raise _filled_up(node, lacks)
+            is_contested = self._holds.claim_if_contested(reservation.pod, node)
+        if is_contested:
+            yield from self._settle(reservation)
         if is_contested or reservation.claims or self._holds.rivals.has_just_placed(node):
             # The watch may be behind, either way. So the API server has the last word.
             cached = self._pods_on(node, resourceVersion=0) if has_waited else []
@@ -202,6 +194,23 @@ class Binder:
                 if lacks := held or self._admit(reservation, self._pods_on(node), superseded):
                     raise _filled_up(node, lacks)
             yield None
+
+    def _settle(self, reservation: Reservation) -> Iterator[Wait]:
+        """Wait out the Bindings that other schedulers chose before they saw the placeholder."""
+        pod, node, now = reservation.pod, reservation.node, self._cluster.clock.monotonic
+        claimed_at = now()
+
+        def is_settling() -> bool:
+            with self._cluster.lock:
+                return self._holds.is_settling(pod, node, now() - claimed_at)
+
+        if not is_settling():  # no placeholder can go up promptly
+            return
+        while is_settling():
+            yield Wait(self._stopping, _SETTLE_CHECK_SECONDS)
+        # If the view shows no room even now, no placeholder keeps any that has come free since.
+        if lacks := self._admit(reservation, []):
+            raise _filled_up(node, lacks)
 
     def _pods_on(self, node: str, **query: int) -> list[Pod]:
         return self._api.list(kinds.PODS, "", fieldSelector=f"spec.nodeName={node}", **query)
