@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -139,7 +139,7 @@ class Api:
         """One consistent snapshot, page by page. A long answer is split into more pages."""
         query = {"limit": PAGE_SIZE, **query}
         while True:
-            response = self._open("GET", kind.path(namespace), query, timeout=_LIST_TIMEOUT)
+            response = self._open("GET", kind.path(namespace), query, read_timeout=_LIST_TIMEOUT)
             with response, self._translating_errors():
                 metadata = None
                 for piece in _read_pieces(kind, response.iter_content(_PIECE_BYTES)):
@@ -193,19 +193,19 @@ class Api:
             "timeoutSeconds": seconds,
             **query,
         }
-        with self._open("GET", kind.path(), options, timeout=seconds + 3) as response:
+        with self._open("GET", kind.path(), options, read_timeout=seconds + 3) as response:
             yield self._events(kind, response)
 
     def patch(self, path: str, patch: Body) -> bytes:
         """A merge patch. Returns the answer's JSON."""
-        return self._write("PATCH", path, patch, content_type="application/merge-patch+json")
+        return self._call("PATCH", path, body=patch, content_type="application/merge-patch+json")
 
     def create(self, path: str, body: Body) -> bytes:
-        return self._write("POST", path, body)
+        return self._call("POST", path, body=body)
 
     def delete(self, path: str, options: Body | None = None) -> bytes:
         """`options` are DeleteOptions, such as `preconditions`. Raises a 404 if it is gone."""
-        return self._write("DELETE", path, options)
+        return self._call("DELETE", path, body=options)
 
     def _first_of(self, kind: Kind[Any]) -> _List[Raw]:
         answer = self._call("GET", kind.path(), {"limit": 1})
@@ -228,16 +228,13 @@ class Api:
                     yield "DELETED", _identify(event.object)
 
     @contextmanager
-    def _turn(self, method: str) -> Iterator[None]:
-        has_turn = method != "GET" and self._writes.acquire(timeout=_TURN_SECONDS)
+    def _turn_to_write(self) -> Iterator[None]:
+        has_turn = self._writes.acquire(timeout=_TURN_SECONDS)
         try:
             yield
         finally:
             if has_turn:
                 self._writes.release()
-
-    def _write(self, method: str, path: str, body: Body | None, **options: str) -> bytes:
-        return self._call(method, path, body=body, timeout=_WRITE_TIMEOUT, **options)
 
     def _call(self, *args: Any, **options: Any) -> bytes:
         with self._open(*args, **options) as response, self._translating_errors():
@@ -251,8 +248,10 @@ class Api:
         *,
         body: Body | None = None,
         content_type: str = "application/json",
-        timeout: float = _READ_TIMEOUT,
+        read_timeout: float = _READ_TIMEOUT,
     ) -> requests.Response:
+        is_write = method != "GET"
+        timeouts = _CONNECT_TIMEOUT, _WRITE_TIMEOUT if is_write else read_timeout
         for attempt in range(1, _MAX_ATTEMPTS + 1):
             credentials = self.credentials
             with self._translating_errors():
@@ -263,8 +262,7 @@ class Api:
                     "Content-Type": content_type,
                 }
                 data = None if body is None else msgspec.json.encode(body)
-                timeouts = _CONNECT_TIMEOUT, timeout
-                with self._turn(method):
+                with self._turn_to_write() if is_write else nullcontext():
                     response = send(self._session, method, url, headers, data, timeouts)
                 self._follow_date(response, sent)
                 if response.status_code < 300:
