@@ -1,9 +1,9 @@
 """Fill a view from the API server, with only what is asked for, and nothing twice."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -41,7 +41,8 @@ class ApiReader(Reader):
         self.lacks_usage = True
         self._api = api
         self._progress = progress
-        self._errors: dict[Read, ApiError | None] = {}  # of each read that was sent
+        self._done: set[Read] = set()
+        self._errors: dict[Read, ApiError] = {}
         self._asked: Counter[Kind[Any]] = Counter()
         self._numerous: set[Kind[Any]] = set()
         self._shelves: dict[Kind[Any], Shelf] = {}
@@ -50,28 +51,30 @@ class ApiReader(Reader):
         self._knows_all_holds = False
 
     def has(self, read: Read) -> bool:
-        covering = Read(read.kind), Read(read.kind, read.namespace), read
-        return any(self._errors.get(wider, True) is None for wider in covering)
+        done = self._done
+        return read in done or Read(read.kind) in done or Read(read.kind, read.namespace) in done
 
     def fetch(self, *reads: Read) -> bool:
-        self.prefetch(*reads)
-        failed = {read.kind: self._errors[_sendable(read)] for read in reads if not self.has(read)}
+        if not (missing := [read for read in reads if not self.has(read)]):
+            return True
+        self.prefetch(*missing)
+        failed = {r.kind: self._errors[_sendable(r)] for r in missing if not self.has(r)}
         for kind, error in failed.items():
             self.cluster.known.discard(kind)
-            why = "forbidden" if error and error.status == 403 else str(error)
+            why = "forbidden" if error.status == 403 else str(error)
             self.unread.setdefault(kind, why)
         return not failed
 
     def require(self, read: Read) -> None:
         """Like `fetch`, for objects without which nothing can be said. Raises `ApiError`."""
-        if not self.fetch(read) and (error := self._errors[read]):
-            raise error
+        if not self.fetch(read):
+            raise self._errors[read]
 
     def prefetch(self, *reads: Read) -> None:
         new = self._unsent(reads)
         for read in [r for r in new if r.kind in self._shelves and not (r.fields or r.labels)]:
             self._take(read.kind, self._shelves[read.kind].keys_for(read))
-            self._errors[read] = None
+            self._done.add(read)
             new.remove(read)
         self._asked.update(read.kind for read in new)
         # So many reads of one kind take about as long as listing all of it.
@@ -81,7 +84,7 @@ class ApiReader(Reader):
         self._send(self._unsent(new))  # where listing the whole kind was forbidden
 
     def fetch_if_few(self, kind: Kind[Any]) -> bool:
-        if Read(kind) not in self._errors and kind not in self._numerous:
+        if kind not in self._numerous and self._unsent([Read(kind)]):
             self._numerous.add(kind)
             with suppress(ApiError):
                 if self._api.count(kind) < _FEW:
@@ -95,15 +98,10 @@ class ApiReader(Reader):
             listed = {read: pool.submit(Shelf, self._api, read.kind) for read in lists}
             self.prefetch(*meanwhile)
         for read, listing in listed.items():
-            try:
+            with self._noting_failure(read):
                 self._shelves[read.kind] = shelf = listing.result()
-            except ApiError as error:
-                if error.status == 401:
-                    raise
-                self._errors[read] = error
-            else:
                 self._take(read.kind, shelf.unsettled)
-                self._errors[read._replace(unsettled=True)] = None
+                self._done.add(read._replace(unsettled=True))
         if listed:  # the ledger needs both of a pair
             claims, volumes = self.cluster.claims.values(), self.cluster.volumes.values()
             self._take(kinds.CLAIMS, (v.spec.claim_ref.key for v in volumes if v.spec.claim_ref))
@@ -141,19 +139,25 @@ class ApiReader(Reader):
             self._progress(f"reading {', '.join(sorted({read.kind.plural for read in reads}))}")
             with ThreadPoolExecutor(_THREADS) as pool:
                 each = pool.map if len(reads) > 1 else map
-                self._errors.update(zip(reads, each(self._attempt, reads), strict=True))
+                list(each(self._attempt, reads))
 
-    def _attempt(self, read: Read) -> ApiError | None:
-        try:
+    def _attempt(self, read: Read) -> None:
+        with self._noting_failure(read):
             if served := self._served(read.kind):
                 self._keep(read.kind, self._request(read._replace(kind=served)))
                 if read.kind not in self.unread:
                     self.cluster.known.add(read.kind)
+            self._done.add(read)
+
+    @contextmanager
+    def _noting_failure(self, read: Read) -> Iterator[None]:
+        """With bad credentials nothing can be read, so that ends the command."""
+        try:
+            yield
         except ApiError as error:
             if error.status == 401:
                 raise
-            return error
-        return None
+            self._errors[read] = error
 
     def _request(self, read: Read) -> list[Object]:
         kind, namespace, name, fields, labels, _ = read
