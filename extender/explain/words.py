@@ -40,13 +40,16 @@ def duration(seconds: float) -> str:
 
 def kubectl(verb: str, obj: Object, *arguments: str) -> tuple[str, ...]:
     """In the form `pvc/NAME`, no name can be taken for a flag."""
-    scope = ("-n", obj.namespace) if obj.namespace else ()
-    return verb, *scope, f"{_RESOURCES[type(obj)]}/{obj.name}", *arguments
+    return verb, *_scope(obj.namespace), f"{_RESOURCES[type(obj)]}/{obj.name}", *arguments
 
 
 def deletion(namespace: str, resource: str, *names: str) -> tuple[str, ...]:
-    """Without a wait: a claim outlasts its pod, and kubectl can take a pod's successor for it."""
-    return "delete", "-n", namespace, *(f"{resource}/{name}" for name in names), "--wait=false"
+    """Without a wait: finalizers outlast it, and kubectl can take a pod's successor for the pod."""
+    return "delete", *_scope(namespace), *(f"{resource}/{name}" for name in names), "--wait=false"
+
+
+def _scope(namespace: str) -> tuple[str, ...]:
+    return ("-n", namespace) if namespace else ()
 
 
 def quote(said: Event | Condition) -> str:

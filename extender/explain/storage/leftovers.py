@@ -9,7 +9,7 @@ from extender.explain.evidence.needs import fetch_claims_of
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Finding, Notes, Step
 from extender.explain.storage.giving_up import recreate_pod
-from extender.explain.words import claims_named, count, kubectl, some
+from extender.explain.words import claims_named, count, deletion, some
 from extender.objects import kinds
 from extender.objects.meta import key_of
 from extender.objects.pod import Pod
@@ -77,7 +77,7 @@ def add_half_bound(evidence: Evidence, context: PodContext, finding: Finding) ->
             *(
                 Step(
                     "Or let the scheduler place all the claims again. Delete the empty one:",
-                    kubectl("delete", claim, "--wait=false"),
+                    deletion(claim.namespace, "pvc", claim.name),
                     warning="Anything that was put on the volume by other means will be lost.",
                 )
                 for claim, _ in pinning

@@ -8,7 +8,15 @@ from extender.explain.evidence.evidence import Evidence, remembered_of_nodes
 from extender.explain.evidence.mounts import Mount
 from extender.explain.findings import Diagnosis, Finding, Notes, Step
 from extender.explain.storage.driver_logs import driver_absent
-from extender.explain.words import NO_FINALIZERS, RETAIN, claims_named, kubectl, nodes_named, some
+from extender.explain.words import (
+    NO_FINALIZERS,
+    RETAIN,
+    claims_named,
+    deletion,
+    kubectl,
+    nodes_named,
+    some,
+)
 from extender.objects import kinds
 from extender.objects.node import Node, selectable
 from extender.objects.selectors import (
@@ -240,7 +248,7 @@ def _recreate_volume(volume: PersistentVolume, how: str) -> Notes:
     text = f"Recreate the volume object {how}, since its affinity cannot be edited."
     yield Step(f"{text} First keep its disk:", kubectl("patch", volume, "-p", RETAIN))
     yield Step("Save it, and correct its nodeAffinity:", kubectl("get", volume, "-o", "yaml"))
-    yield Step("Delete the object:", kubectl("delete", volume, "--wait=false"))
+    yield Step("Delete the object:", deletion("", "pv", volume.name))
     yield Step("Let it go while it is bound:", kubectl("patch", volume, "-p", NO_FINALIZERS))
     yield Step("Create it from the saved file. The claim is Lost until then, and binds again.")
 

@@ -16,6 +16,7 @@ from extender.explain.words import (
     RETAIN,
     SHOWN,
     count,
+    deletion,
     kubectl,
     quote,
     some,
@@ -161,7 +162,7 @@ def _forget(evidence: Evidence, volume: PersistentVolume) -> Notes:
     else:
         yield Step(
             "If its node will not come back, delete the object:",
-            kubectl("delete", volume, "--wait=false"),
+            deletion("", "pv", volume.name),
             warning="Nothing then records where the data was.",
         )
         if set(volume.metadata.finalizers) - {"kubernetes.io/pv-protection"}:
