@@ -1,6 +1,7 @@
 """The benchmarks behind docs/performance.md. Run them on Linux, with nothing else running."""
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tests.bench import (
     verbs,
     works,
 )
+from tests.harness.plane import ROOT
 from tests.harness.servers import ExtenderProcess, SchedulerProcess
 
 PARTS = {
@@ -54,8 +56,9 @@ if parser.parse_args().quick:
 options = parser.parse_args()
 options.nodes.sort()
 report.waits_for_idle = not options.busy
-# As in the image. It is no fork, since its start is measured too.
-ExtenderProcess.default_command = ["env", "MALLOC_ARENA_MAX=1", sys.executable, "-m", "extender"]
+# With the image's allocator settings. It is no fork, since its start is measured too.
+environment = re.findall(r"MALLOC_\S+", (ROOT / "Dockerfile").read_text())
+ExtenderProcess.default_command = ["env", *environment, sys.executable, "-m", "extender"]
 SchedulerProcess.has_port = True
 
 for part in options.parts:

@@ -8,10 +8,6 @@ from tests.harness.process import wait_for
 both = pytest.mark.parametrize("scheduler", ["stock", "extender"])
 
 
-def start(stage, scheduler):
-    return stage.start_stock() if scheduler == "stock" else stage.start()
-
-
 def preferring(node):
     """Stock would pick among the nodes that it allows by chance. This picks the wrong one."""
     return m.preferring(m.term(m.HOST, node))
@@ -21,7 +17,7 @@ def preferring(node):
 def test_two_claims_that_fit_a_disk_only_one_at_a_time(stage, scheduler):
     driver = stage.start_driver({"n1": 100, "n2": 200})
     stage.create(m.claim("data", "60Gi"), m.claim("wal", "60Gi"))
-    start(stage, scheduler)
+    stage.start_either(scheduler)
 
     stage.create(m.pod("db", "data", "wal", **preferring("n1")))
 
@@ -38,7 +34,7 @@ def test_a_node_that_lacks_the_driver(stage, scheduler):
     stage.create(m.node("n1"), m.node("n2"), m.csi_node("n1"), m.csi_node("n2", []))
     stage.create(m.bound("data", driver=m.DRIVER))
     stage.settle()
-    start(stage, scheduler)
+    stage.start_either(scheduler)
 
     stage.create(m.pod("db", "data", **preferring("n2")))
 
@@ -51,7 +47,7 @@ def test_a_clone_and_a_fresh_claim(stage, scheduler):
     stage.create(m.bound("source", m.on("n3"), class_name="fast", driver=m.DRIVER))
     stage.settle()
     stage.create(m.claim("copy", **m.clone_of("source")), m.claim("fresh"))
-    start(stage, scheduler)
+    stage.start_either(scheduler)
 
     stage.create(m.pod("db", "copy", "fresh", **preferring("n9")))
 
@@ -63,7 +59,7 @@ def test_a_volume_whose_affinity_is_a_field(stage, scheduler):
     by_name = [{"matchFields": [m.expression("metadata.name", "n1")]}]
     stage.create(m.node("n1"), m.node("n2"), m.bound("data", by_name))
     stage.settle()
-    start(stage, scheduler)
+    stage.start_either(scheduler)
 
     stage.create(m.pod("db", "data", **preferring("n2")))
 
@@ -74,7 +70,7 @@ def test_a_volume_whose_affinity_is_a_field(stage, scheduler):
 def test_a_burst_onto_disks_that_hold_exactly_100_volumes(stage, scheduler):
     driver = stage.start_driver({f"n{i}": 100 for i in range(10)}, report_delay=lambda: 3)
     stage.api.create_many(m.claim(f"c{i}") for i in range(100))
-    start(stage, scheduler)
+    stage.start_either(scheduler)
 
     stage.api.create_many(m.pod(f"p{i}", f"c{i}", **preferring("n0")) for i in range(100))
 

@@ -9,7 +9,7 @@ from tests.harness import manifests as m
 from tests.harness.process import wait_for
 
 TEN_DISKS = {f"n{i}": 100 for i in range(10)}
-# On a busy machine the driver takes over 10 s for a burst, and no claim may expire before that.
+# No claim may expire before the driver has served its burst, even on a busy machine.
 EXPIRY = 25
 
 

@@ -16,10 +16,6 @@ HOSTPATH = "hostpath.csi.k8s.io"
 both = pytest.mark.parametrize("scheduler", ["stock", "extender"])
 
 
-def start(stage, scheduler, **settings):
-    return stage.start_stock() if scheduler == "stock" else stage.start(**settings)
-
-
 def run(stage, name, size, **spec):
     stage.create(m.claim(name, size), m.pod(name, name, **spec))
     return name
@@ -53,7 +49,7 @@ def test_reports_that_trickle_in_for_longer_than_the_expiry(stage, scheduler):
     """Each disk holds one volume, and there are two pods too many."""
     driver = stage.start_driver({f"n{i}": 15 for i in range(14)}, write_seconds=1)
     stage.api.create_many(m.claim(f"c{i}") for i in range(16))
-    start(stage, scheduler, chargeExpirySeconds=6)
+    stage.start_either(scheduler, chargeExpirySeconds=6)
 
     stage.api.create_many(m.pod(f"p{i}", f"c{i}") for i in range(16))
 
@@ -75,7 +71,9 @@ def test_reports_that_trickle_in_for_longer_than_the_expiry(stage, scheduler):
 )
 def test_what_never_completes_leaves_the_disk_usable(stage, scheduler, stuck):
     driver = stage.start_driver({"n1": 100})
-    start(stage, scheduler, chargeExpirySeconds=3 if stuck in ("a claim", "an expansion") else 3600)
+    stage.start_either(
+        scheduler, chargeExpirySeconds=3 if stuck in ("a claim", "an expansion") else 3600
+    )
     stage.placed(run(stage, "old", "1Gi"))
     driver.held |= {"stuck", "old"}
     old = stage.api.get("PersistentVolumeClaim", "old")["spec"]
@@ -97,7 +95,7 @@ def test_what_never_completes_leaves_the_disk_usable(stage, scheduler, stuck):
 @pytest.mark.parametrize("kind", ["CSIStorageCapacity", "StorageClass", "Node"])
 def test_a_pod_with_two_claims_follows_an_object_that_is_made_again(stage, scheduler, kind):
     stage.start_driver({"n1": 100})
-    start(stage, scheduler, chargeExpirySeconds=3600)
+    stage.start_either(scheduler, chargeExpirySeconds=3600)
     stage.placed(run(stage, "first", "40Gi"))
     wait_for(lambda: stage.api.list("CSIStorageCapacity")[0]["capacity"] == str(60 * m.GI), "it")
     (obj,) = stage.api.list(kind)
@@ -114,7 +112,7 @@ def test_a_pod_with_two_claims_follows_an_object_that_is_made_again(stage, sched
 def test_a_small_claim_that_is_turned_down_everywhere_delays_no_other(stage, scheduler):
     nodes = ["n1", "n2", "n3"]
     stage.start_driver(dict.fromkeys(nodes, 500)).held.add("odd")
-    start(stage, scheduler, chargeExpirySeconds=3600)
+    stage.start_either(scheduler, chargeExpirySeconds=3600)
     stage.create(m.claim("odd", "1Gi"))
     for node in ("n1", None, "n2", None, "n3", None):
         stage.api.patch(

@@ -48,7 +48,7 @@ def test_bindings_wait_for_a_slow_webhook_side_by_side(stage):
 def test_a_binding_outlasts_a_webhook_that_hangs(stage, scheduler):
     """By default the API server gives a webhook 10 s, and may then ignore it."""
     stage.create(m.node("n1"))
-    stage.start_stock() if scheduler == "stock" else stage.start()
+    stage.start_either(scheduler)
     slow = Webhook(stage.plane, lambda request: time.sleep(11), "pods/binding")
     stage.enter_context(slow)
 

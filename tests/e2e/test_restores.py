@@ -51,7 +51,7 @@ class TestWithTheKindsInstalled:
     def test_a_restore_and_a_fresh_ephemeral_claim(self, stage, scheduler, node):
         self.disks(stage)
         c.create(stage.api, c.snapshot(), m.claim("fresh"))
-        stage.start_stock() if scheduler == "stock" else stage.start()
+        stage.start_either(scheduler)
         restored = m.ephemeral("restored")
         restored["ephemeral"]["volumeClaimTemplate"]["spec"] |= c.restored_from()
 

@@ -86,6 +86,10 @@ class Stage(ExitStack):
     def start_stock(self, **config):
         return self.run_scheduler(stock_config(**config))
 
+    def start_either(self, scheduler, **options):
+        """For a test that runs with "stock" and with "extender"."""
+        return self.start_stock() if scheduler == "stock" else self.start(**options)
+
     def run_scheduler(self, config, *flags, **options):
         self.scheduler = self.enter_context(SchedulerProcess(self.plane, config, *flags, **options))
         return self.scheduler.wait_ready()
