@@ -36,6 +36,10 @@ def _folder(kind, namespace):
     return "/".join(["/registry", plural, *filter(None, [namespace]), ""])
 
 
+def _range(folder):
+    return {"key": _encoded(folder), "rangeEnd": _encoded(folder.removesuffix("/") + "0")}
+
+
 def _key(obj):
     meta = obj["metadata"]
     return _encoded(_folder(obj["kind"], meta.get("namespace")) + meta["name"])
@@ -69,14 +73,18 @@ class Etcd:
 
     def clear(self, kinds, pods_of=()):
         """Delete these kinds, in order, and the pods of more namespaces. Says if there were any."""
-        everything = {"key": _encoded("/registry/"), "rangeEnd": _encoded("/registry0")}
-        (listed,) = self._post("range", [everything | {"keysOnly": True}])
-        stored = [base64.b64decode(entry["key"]).decode() for entry in json.loads(listed)["kvs"]]
         folders = [_folder(kind, is_namespaced(kind) and "default") for kind in kinds]
         folders += (_folder("Pod", namespace) for namespace in pods_of)
-        keys = [key for folder in folders for key in stored if key.startswith(folder)]
-        self._post("deleterange", ({"key": _encoded(key)} for key in keys))
+        lists = [{"requestRange": _range(folder) | {"keysOnly": True}} for folder in folders]
+        (answer,) = self._post("txn", [{"success": lists}])
+        listed = (each["response_range"] for each in json.loads(answer)["responses"])
+        keys = [entry["key"] for folder in listed for entry in folder.get("kvs", [])]
+        self._post("deleterange", ({"key": key} for key in keys))
         return bool(keys)
+
+    def clear_events(self):
+        """In one revision, since nothing watches them."""
+        self._post("deleterange", [_range(_folder("Event", "default"))])
 
     def fill(self, *objects):
         """Faster than `put`, but only for before the API server starts."""

@@ -44,7 +44,6 @@ _WIPED = [
     "CSIDriver",
     "StorageClass",
     "Node",
-    "Event",
 ]
 
 
@@ -156,6 +155,7 @@ class ControlPlane:
             # Until a controller has seen its object go, it would replace the pods and claims.
             wait_for(lambda: not any(map(_is_owned, self.api.list("Pod"))), "garbage collection")
         self.etcd.clear(_GUARDS + _OWNERS + _WIPED, pods_of=[NAMESPACE])
+        self.etcd.clear_events()
 
     def restart_apiserver(self):
         with self.outage():
