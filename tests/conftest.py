@@ -15,6 +15,8 @@ from tests.harness.stage import Stage
 # Several control planes share the cores, so they trade memory for CPU, and no thread spins idly.
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
+if hasattr(os, "SCHED_BATCH"):  # a process that wakes up waits its turn, so fewer switches occur
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -102,7 +104,7 @@ def stage(plane):
 def filled(real_binaries):
     """Starts a plane of its own with these objects, since thousands take long to create."""
     with ExitStack() as stack:
-        yield lambda *objects: stack.enter_context(filled_stage(objects, resync="10s"))
+        yield lambda *objects: stack.enter_context(filled_stage(objects))
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,8 @@ PODS = 150
 
 
 def test_the_scheduler_looks_at_one_node_and_no_room_is_kept_in_vain(filled):
-    stage = filled(m.node(f"n{i}") for i in range(MIN_NODES))
-    stage.create(m.bound(f"c{i}", m.on(f"n{i}")) for i in range(PODS + 1))
-    stage.settle()
+    nodes = (m.node(f"n{i}") for i in range(MIN_NODES))
+    stage = filled(nodes, (m.bound(f"c{i}", m.on(f"n{i}")) for i in range(PODS + 1)))
     extender = stage.start_extender(logLevel="debug")
     stage.create(m.pod("rival", labels={"app": "db"}, nodeName=f"n{PODS}"))
     stage.create(m.pod(f"p{i:03}", f"c{i}") for i in range(PODS))

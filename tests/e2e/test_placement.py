@@ -14,7 +14,7 @@ CONFIGURATIONS = {
 @pytest.mark.parametrize(("config", "scheduler"), CONFIGURATIONS.items())
 def test_pods_find_their_volumes_among_300_nodes(stage, config, scheduler):
     stage.start_driver({"small": 5, "large": 100})
-    stage.api.create_many(
+    stage.plane.store(
         m.node(f"n{i}.example.internal", host=f"n{i}", zone=f"z{i % 3}") for i in range(298)
     )
     stage.create(
@@ -46,7 +46,7 @@ def test_pods_find_their_volumes_among_300_nodes(stage, config, scheduler):
 
 
 def test_a_pending_pod_says_which_volume_is_at_fault(stage):
-    stage.api.create_many(m.node(f"n{i}", zone="z1") for i in range(300))
+    stage.plane.store(m.node(f"n{i}", zone="z1") for i in range(300))
     stage.create(
         m.bound("foo", m.on("n1")),
         m.bound("far", [m.term(m.ZONE, "z9")]),

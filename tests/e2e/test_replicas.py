@@ -20,7 +20,6 @@ def filled(filled):
 
 
 def start(stage, replicas):
-    stage.settle()
     extender = stage.start()
     wait_for(lambda: extender.metric('cache_objects{kind="Replica"}') == replicas, "the replicas")
     return extender
@@ -41,9 +40,8 @@ def test_among_1000_unevenly_loaded_nodes(filled):
         )
         for name, requests in load.items()
     )
-    stage = filled(nodes, pods)
     homes = {f"db-{i}": rng.sample(names, rng.choice([2, 3])) for i in range(100)}
-    stage.create(m.bound(name, driver=c.LONGHORN) for name in homes)
+    stage = filled(nodes, pods, (m.bound(name, driver=c.LONGHORN) for name in homes))
     replicas = [c.longhorn_replica(f"pv-{name}", node) for name in homes for node in homes[name]]
     c.create(stage.api, replicas)
     extender = start(stage, len(replicas))
@@ -58,8 +56,7 @@ def test_among_1000_unevenly_loaded_nodes(filled):
 
 
 def test_two_sound_replicas_and_a_failed_one_among_5000_nodes(filled):
-    stage = filled(m.node(f"n{i}") for i in range(5000))
-    stage.create(m.bound("data", driver=c.LONGHORN))
+    stage = filled((m.node(f"n{i}") for i in range(5000)), m.bound("data", driver=c.LONGHORN))
     sound = ["n1234", "n4321"]
     c.create(stage.api, (c.longhorn_replica("pv-data", node) for node in sound))
     c.create(stage.api, c.longhorn_replica("pv-data", "n77", failedAt="2026-01-02T00:00:00Z"))

@@ -70,7 +70,7 @@ def test_a_view_that_is_cut_off_answers_errors_until_it_has_caught_up(stage, fau
 
 
 def test_a_relist_is_read_in_pages_and_afresh_if_one_has_expired(stage):
-    stage.api.create_many(m.storage_class(f"c{i}") for i in range(PAGE_SIZE))
+    stage.plane.store(m.storage_class(f"c{i}") for i in range(PAGE_SIZE))
     proxy, statuses = stage.start_proxy(), iter([410])
     proxy.answer = lambda method, path: next(statuses, None) if "continue=" in path else None
     extender = stage.start_extender(proxy=proxy)
