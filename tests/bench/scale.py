@@ -156,9 +156,9 @@ def measure(size, options):
 def run(options):
     table = Table("Scale", ["", *(f"{size:,} nodes" for size in options.nodes)])
     rows = {}
-    for size in options.nodes:
+    for column, size in enumerate(options.nodes, start=1):
         for title, value in measure(size, options):
             progress(f"{size} nodes: {title}:", figure(value))
-            rows.setdefault(title, [title]).append(value)
+            rows.setdefault(title, [title, *("" for _ in options.nodes)])[column] = value
     table.rows += rows.values()
     return [table]
