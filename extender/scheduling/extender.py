@@ -23,6 +23,9 @@ from extender.scheduling.wakeups.refused import RefusedPods
 from extender.settings import Settings
 
 _MOST_SCORED = 64  # a pod's bind call follows its prioritize call at once
+# The scheduler gates a pod while it preempts. If the victim left during our calls, no deletion
+# follows to lift the gate, and only a write to the pod does (kubernetes/kubernetes#141694).
+_AFTER_PREEMPTION_SECONDS = 2
 
 
 class Extender:
@@ -97,6 +100,7 @@ class Extender:
             kept = verdict.without_avoided().fits or verdict.fits
             if kept:
                 self._lost_nominations.note_preemption(pod)
+                self.refused.wake_after(pod, _AFTER_PREEMPTION_SECONDS)
         log.info("preempt", pod=pod.key, nodes=len(nodes), kept=len(kept), held=is_held)
         return kept
 

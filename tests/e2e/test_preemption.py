@@ -1,5 +1,8 @@
 """Only pods whose eviction would help are evicted."""
 
+import os
+import signal
+import threading
 from contextlib import suppress
 
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from tests.harness import manifests as m
 from tests.harness.api import Refused
 from tests.harness.process import wait_for
+from tests.harness.webhook import Webhook
 
 URGENT = {"cpu": "1", "priorityClassName": "urgent"}
 
@@ -66,16 +70,47 @@ def test_nobody_is_evicted_while_the_only_free_node_waits_for_its_driver(stage):
     assert not evicted(stage)
 
 
-def test_a_driver_that_never_comes_delays_preemption_only_for_a_while(stage):
+def one_node_is_full_and_one_has_no_driver(stage):
     fill(stage, ["n1"])
     stage.create(m.node("new"), m.csi_node("new", []), m.csi_node("n1"))
     stage.create(m.bound("data", driver=m.DRIVER))
     stage.settle()
+
+
+def test_a_driver_that_never_comes_delays_preemption_only_for_a_while(stage):
+    one_node_is_full_and_one_has_no_driver(stage)
     stage.start(flags=[], preemptionHoldSeconds=2)
 
     stage.create(m.pod("db", "data", **URGENT))
 
     assert_takes_the_place_of_the_pod_on(stage, "n1")
+
+
+def test_a_victim_that_leaves_while_it_is_preempted_again_does_not_strand_the_pod(stage):
+    one_node_is_full_and_one_has_no_driver(stage)
+    hang = threading.Event()
+    stage.enter_context(Webhook(stage.plane, lambda _: hang.wait(), "pods", operations=["DELETE"]))
+    stage.callback(hang.set)
+    verbose = "--vmodule=schedule_one=3,eventhandlers=3"
+    extender = stage.start(flags=[verbose], preemptionHoldSeconds=0)
+    stage.create(m.pod("db", "data", **URGENT))
+    wait_for(lambda: len(extender.logged("preempt")) > 1, "a second preemption")
+
+    def count(words):
+        return stage.scheduler.log.read_text().count(words)
+
+    def is_asking():
+        return count("Attempting to schedule") > count("Unable to schedule")
+
+    os.kill(extender.worker_pid, signal.SIGSTOP)
+    stage.callback(os.kill, extender.worker_pid, signal.SIGCONT)
+    stage.api.patch("Pod", "db", {"metadata": {"labels": {"try": "again"}}})
+    wait_for(is_asking, "an attempt that has seen the victim")
+    stage.plane.etcd.delete(m.pod("low-n1"))
+    wait_for(lambda: count("Delete event for scheduled pod"), "the scheduler to see it go")
+    os.kill(extender.worker_pid, signal.SIGCONT)
+
+    assert stage.placed("db") == "n1"
 
 
 def test_every_node_is_full_and_the_ephemeral_claim_comes_a_moment_later(stage):

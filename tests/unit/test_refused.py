@@ -157,6 +157,18 @@ def test_preemption_is_not_held_for_a_disk_that_is_too_small():
     assert waiting.preempts()
 
 
+def test_a_pod_is_woken_once_after_it_preempts():
+    waiting = Waiting(FULL)
+    waiting.put(m.node("n2"), m.capacity("n2", "1Ti"))
+    waiting.preempts()
+    assert not waiting.refused.take_due()
+
+    waiting.wait(2)
+    assert waiting.refused.take_due()
+    waiting.wait(60)
+    assert not waiting.refused.take_due()
+
+
 def test_many_refused_pods_delay_the_next_hints_but_no_timed_wake_up():
     crowd = [m.pod(f"p{i}", "large", uid=str(i)) for i in range(500)]
     waiting, api = Waiting(FULL, m.claim("large", "1Ti"), POD, crowd), Mock()
