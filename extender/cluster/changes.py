@@ -40,7 +40,7 @@ class Changes:
 
     def publish(self, old: T | None, new: T | None) -> None:
         change = Change(old, new)
-        for handler in self._handlers[type(change.latest)]:
+        for handler in self._handlers[type(old if new is None else new)]:
             try:
                 handler(change)
             except Exception:  # one object that shows a bug must not end a watch

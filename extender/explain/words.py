@@ -43,7 +43,11 @@ def kubectl(verb: str, obj: Object, *arguments: str) -> tuple[str, ...]:
     return verb, *_scope(obj.namespace), f"{_RESOURCES[type(obj)]}/{obj.name}", *arguments
 
 
-def deletion(namespace: str, resource: str, *names: str) -> tuple[str, ...]:
+def deletion(obj: Object) -> tuple[str, ...]:
+    return deletion_by_name(obj.namespace, _RESOURCES[type(obj)], obj.name)
+
+
+def deletion_by_name(namespace: str, resource: str, *names: str) -> tuple[str, ...]:
     """Without a wait: finalizers outlast it, and kubectl can take a pod's successor for the pod."""
     return "delete", *_scope(namespace), *(f"{resource}/{name}" for name in names), "--wait=false"
 

@@ -47,13 +47,17 @@ class BindHolds:
             self._decider.hold(HoldKind.BINDING, pod, node)
         return is_contested
 
+    @property
+    def can_put_up_placeholder(self) -> bool:
+        return self._keeper is not None and self._placeholders.are_prompt
+
     def is_settling(self, pod: Pod, node: str, waited: float) -> bool:
         """Whether another scheduler may still be binding a pod into the room that was claimed.
 
         It may have given the room away just before it saw the placeholder. Its one write then gets
         as long as the placeholder's two have taken.
         """
-        if not (self._keeper and self._placeholders.are_prompt):
+        if not (self._keeper and self.can_put_up_placeholder):
             return False
         is_coming = self._keeper.wants_one_for(pod, node)
         if waited >= (_LONGEST_SETTLING if is_coming else _WATCH_SECONDS):

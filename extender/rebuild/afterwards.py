@@ -1,7 +1,7 @@
 """How to go back to a rebuilt replica's old data, and how to delete it."""
 
 from extender.explain.findings import Step
-from extender.explain.words import HAND_BACK, RETAIN, deletion
+from extender.explain.words import HAND_BACK, RETAIN, deletion_by_name
 from extender.rebuild.marks import Mark
 
 
@@ -16,10 +16,10 @@ def way_back(mark: Mark) -> list[Step]:
         ),
         Step(
             "Delete the new claims:",
-            deletion(mark.namespace, "pvc", *(old.name for old in mark.claims)),
+            deletion_by_name(mark.namespace, "pvc", *(old.name for old in mark.claims)),
             warning=f"The new volumes go with them, unless you first patch each with {RETAIN}.",
         ),
-        Step("Delete the pod:", deletion(mark.namespace, "pod", mark.pod)),
+        Step("Delete the pod:", deletion_by_name(mark.namespace, "pod", mark.pod)),
     ]
 
 

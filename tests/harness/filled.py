@@ -9,10 +9,10 @@ from tests.harness.stage import Stage
 
 
 @contextmanager
-def filled_plane(*objects, controllers=VOLUME_CONTROLLERS, resync="1h"):
+def filled_plane(*objects, controllers=VOLUME_CONTROLLERS):
     with (
         tempfile.TemporaryDirectory() as directory,
-        ControlPlane(Path(directory), controllers, resync, objects=objects) as plane,
+        ControlPlane(Path(directory), controllers, resync="1h", objects=objects) as plane,
     ):
         yield plane
 

@@ -55,10 +55,10 @@ class ApiReader(Reader):
         return read in done or Read(read.kind) in done or Read(read.kind, read.namespace) in done
 
     def fetch(self, *reads: Read) -> bool:
-        if not (missing := [read for read in reads if not self.has(read)]):
+        if all(map(self.has, reads)):
             return True
-        self.prefetch(*missing)
-        failed = {r.kind: self._errors[_sendable(r)] for r in missing if not self.has(r)}
+        self.prefetch(*reads)
+        failed = {r.kind: self._errors[_sendable(r)] for r in reads if not self.has(r)}
         for kind, error in failed.items():
             self.cluster.known.discard(kind)
             why = "forbidden" if error.status == 403 else str(error)

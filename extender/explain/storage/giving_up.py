@@ -15,7 +15,7 @@ from extender.explain.evidence.mounts import context_of, judge, mounts_of, reach
 from extender.explain.evidence.reader import Read
 from extender.explain.findings import Notes, Step
 from extender.explain.nodes.scheduler_filters import SchedulerFilters
-from extender.explain.words import claims_named, deletion
+from extender.explain.words import claims_named, deletion, deletion_by_name
 from extender.objects import kinds
 from extender.objects.meta import Annotations, key_of
 from extender.objects.pod import Pod
@@ -42,7 +42,7 @@ def start_afresh(evidence: Evidence, pod: Pod, claims: Sequence[Claim]) -> Notes
         yield Step(
             "Only if the data is gone for good, start again empty. Delete "
             f"{'the claim' if len(names) == 1 else 'these claims together'}:",
-            deletion(pod.namespace, "pvc", *names),
+            deletion_by_name(pod.namespace, "pvc", *names),
             warning=f"The data of {claims_named(names)} will be lost.",
         )
         yield recreate_pod(pod, "Then", len(names))
@@ -119,7 +119,7 @@ def recreate_pod(pod: Pod, opening: str, claims: int = 1) -> Step:
     noun = "claim" if claims == 1 else "claims"
     if pod.controller and pod.controller.kind == "StatefulSet":
         text = f"delete the pod, so that its StatefulSet makes pod and {noun} again:"
-        return Step(f"{opening} {text}", deletion(pod.namespace, "pod", pod.name))
+        return Step(f"{opening} {text}", deletion(pod))
     if all(pod.claim_names().values()):  # ephemeral claims come and go with their pod
         return Step(f"{opening} recreate the pod.")
     manifest = f"{'its' if claims == 1 else 'their'} manifest"

@@ -77,7 +77,7 @@ def add_half_bound(evidence: Evidence, context: PodContext, finding: Finding) ->
             *(
                 Step(
                     "Or let the scheduler place all the claims again. Delete the empty one:",
-                    deletion(claim.namespace, "pvc", claim.name),
+                    deletion(claim),
                     warning="Anything that was put on the volume by other means will be lost.",
                 )
                 for claim, _ in pinning

@@ -248,7 +248,7 @@ def _recreate_volume(volume: PersistentVolume, how: str) -> Notes:
     text = f"Recreate the volume object {how}, since its affinity cannot be edited."
     yield Step(f"{text} First keep its disk:", kubectl("patch", volume, "-p", RETAIN))
     yield Step("Save it, and correct its nodeAffinity:", kubectl("get", volume, "-o", "yaml"))
-    yield Step("Delete the object:", deletion("", "pv", volume.name))
+    yield Step("Delete the object:", deletion(volume))
     yield Step("Let it go while it is bound:", kubectl("patch", volume, "-p", NO_FINALIZERS))
     yield Step("Create it from the saved file. The claim is Lost until then, and binds again.")
 

@@ -162,7 +162,7 @@ def _forget(evidence: Evidence, volume: PersistentVolume) -> Notes:
     else:
         yield Step(
             "If its node will not come back, delete the object:",
-            deletion("", "pv", volume.name),
+            deletion(volume),
             warning="Nothing then records where the data was.",
         )
         if set(volume.metadata.finalizers) - {"kubernetes.io/pv-protection"}:

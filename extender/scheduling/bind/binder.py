@@ -181,7 +181,8 @@ class Binder:
         node = reservation.node
         with self._cluster.lock:
             is_contested = self._holds.claim_if_contested(reservation.pod, node)
-        if is_contested:
+            can_settle = is_contested and self._holds.can_put_up_placeholder
+        if can_settle:
             yield from self._settle(reservation)
         if is_contested or reservation.claims or self._holds.rivals.has_just_placed(node):
             # The watch may be behind, either way. So the API server has the last word.
@@ -199,14 +200,10 @@ class Binder:
         """Wait out the Bindings that other schedulers chose before they saw the placeholder."""
         pod, node, now = reservation.pod, reservation.node, self._cluster.clock.monotonic
         claimed_at = now()
-
-        def is_settling() -> bool:
+        while True:
             with self._cluster.lock:
-                return self._holds.is_settling(pod, node, now() - claimed_at)
-
-        if not is_settling():  # no placeholder can go up promptly
-            return
-        while is_settling():
+                if not self._holds.is_settling(pod, node, now() - claimed_at):
+                    break
             yield Wait(self._stopping, _SETTLE_CHECK_SECONDS)
         # If the view shows no room even now, no placeholder keeps any that has come free since.
         if lacks := self._admit(reservation, []):
