@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 
 
 # A worker runs a whole file, or all the files of a row, so that few control planes have to start.
-# The long ones go first.
+# The long ones go first, and the unit tests last, where they keep both cores busy.
 _FIRST = [
     ("workloads/test_holds", "workloads/test_sampled_profile"),
     ("workloads/test_rebuild", "workloads/test_foresight"),
@@ -30,18 +30,19 @@ _FIRST = [
     ("test_faults",),
     ("still/",),
     ("test_bind_overload",),
-    ("workloads/test_explain_advice",),
-    ("test_install",),
-    ("test_replicas",),
+    ("test_restores",),
+    ("test_preemption",),
     ("test_capacity.py",),
     ("test_capacity_in_time",),
     ("test_explain_differential",),
-    ("test_preemption",),
-    ("test_restores",),
+    ("test_install",),
+    ("workloads/test_explain_advice",),
     ("test_bursts",),
-    ("test_early_nomination",),
     ("test_neighbours",),
+    ("test_wakeups",),
+    ("test_view_health",),
     ("test_image",),
+    ("test_replicas",),
     ("test_beside_stock",),
 ]
 
